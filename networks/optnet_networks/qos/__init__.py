@@ -1,0 +1,5 @@
+"""Learned delay models, and routing whose bounds hold in a packet simulation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

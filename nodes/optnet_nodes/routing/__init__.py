@@ -1,0 +1,5 @@
+"""Routers: links and demands in, paths and flows out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from .table import Table as Table
+from .table import TableInput as TableInput
+from .table import read_table as read_table

@@ -1,0 +1,142 @@
+"""Messages: the frozen, typed values that nodes exchange."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import xxhash
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_jsonable_python
+
+
+class Value(BaseModel):
+    """What messages and nodes share: frozen fields, compared and hashed by content."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),
+        defer_build=True,
+    )
+    defined: ClassVar[dict[str, type["Value"]]] = {}
+    """Every subclass defined so far, by `type_name`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if origin(cls) is cls:
+            Value.defined[cls.type_name()] = cls
+
+    @classmethod
+    def type_name(cls) -> str:
+        """The name in saved files. It leaves out inner modules, so that a class can move within its package."""
+        plain = origin(cls)
+        return f"{plain.__module__.partition('.')[0]}.{plain.__name__}"
+
+    def field_values(self) -> dict[str, Any]:
+        """The fields by name, as they are."""
+        return {name: self.__dict__[name] for name in self.__pydantic_fields__}
+
+    def to_state(self) -> dict[str, Any]:
+        """What is saved: values, arrays, bytes and plain data. Override it, with `from_state`, for other fields."""
+        return self.field_values()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild a value from what `to_state` gave."""
+        return cls.model_validate(state, by_name=True)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, computed once."""
+        return fingerprint((self.type_name(), self.field_values()))
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Value) and self.fingerprint == other.fingerprint)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __getstate__(self) -> dict[Any, Any]:
+        # Cached properties stay behind, except the one that saves a worker from hashing a table again.
+        kept = {*self.__pydantic_fields__, "fingerprint"}
+        return super().__getstate__() | {"__dict__": {k: v for k, v in self.__dict__.items() if k in kept}}
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy, validated and without cached properties, unlike pydantic's own."""
+        given = {name: self.__dict__[name] for name in self.model_fields_set}
+        return self.model_validate(given | dict(update or {}), by_name=True)
+
+
+class Message(Value):
+    """A request or a reply. Declare its fields as in pydantic, and its arrays as `FloatArray` and the like."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return self.model_copy(update=changes)
+
+    def to_json(self) -> dict[str, Any]:
+        """The message as plain data, without the fields marked `Field(exclude=True)`."""
+        fields = self.__pydantic_fields__.items()
+        return {field.alias or name: plain(self.__dict__[name]) for name, field in fields if not field.exclude}
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+def origin(kind: type[Any]) -> type[Any]:
+    """The class itself, or for `Generic[X]` the generic class."""
+    return getattr(kind, "__pydantic_generic_metadata__", {}).get("origin") or kind
+
+
+def plain(value: Any) -> Any:
+    """The value as strict JSON data, in which a number that is not finite is null."""
+    match value:
+        case float():
+            return float(value) if math.isfinite(value) else None
+        case str() | int() | None:
+            return value
+        case Message():
+            return value.to_json()
+        case np.ndarray() | np.generic():
+            return plain(value.tolist())
+        case Mapping():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+    return to_jsonable_python(value, fallback=repr)
+
+
+def fingerprint(value: object) -> str:
+    """A hash of nested values, arrays and plain data that is the same in every process."""
+    digest = xxhash.xxh3_128()
+
+    def feed(item: object) -> None:
+        match item:
+            case str() | int() | float() | bytes() | None:
+                digest.update(f"{item.item() if isinstance(item, np.generic) else item!r},".encode())
+            case Value():
+                digest.update(item.fingerprint.encode())
+            case np.ndarray() if not item.dtype.hasobject:
+                by_column = item.flags.f_contiguous and not item.flags.c_contiguous
+                digest.update(f"{item.dtype}{item.shape}{by_column}".encode())
+                digest.update(np.ascontiguousarray(item.T if by_column else item).reshape(-1).view(np.uint8).data)
+            case Mapping():
+                feed(list(item.items()))
+            case set() | frozenset():
+                feed(sorted(map(fingerprint, item)))
+            case list() | tuple() | np.ndarray():
+                digest.update(b"[")
+                for part in item:
+                    feed(part)
+                digest.update(b"]")
+            case _:
+                import cloudpickle
+
+                digest.update(cloudpickle.dumps(item))
+
+    feed(value)
+    return digest.hexdigest()

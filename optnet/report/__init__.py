@@ -1,0 +1,1 @@
+"""Results and networks shown to people: terminal, HTML report and diagrams."""

@@ -1,0 +1,1 @@
+"""What happens during a run: calls, seeds, events, workers and the journal."""

@@ -1,0 +1,1 @@
+"""Run folders, and the pickle-free format of what they hold."""
