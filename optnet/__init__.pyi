@@ -28,3 +28,4 @@ from .runtime.context import rng as rng
 from .runtime.context import stopping as stopping
 from .runtime.context import warn as warn
 from .yaml_networks import load as load
+from .yaml_networks import loads as loads

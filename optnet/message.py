@@ -11,6 +11,11 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
 
 
+def origin(kind: type[Any]) -> type[Any]:
+    """The class itself, or for `Generic[X]` the generic class."""
+    return getattr(kind, "__pydantic_generic_metadata__", {}).get("origin") or kind
+
+
 class Value(BaseModel):
     """What messages and nodes share: frozen fields, compared and hashed by content."""
 
@@ -85,11 +90,6 @@ class Message(Value):
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
-
-
-def origin(kind: type[Any]) -> type[Any]:
-    """The class itself, or for `Generic[X]` the generic class."""
-    return getattr(kind, "__pydantic_generic_metadata__", {}).get("origin") or kind
 
 
 def plain(value: Any) -> Any:

@@ -38,7 +38,9 @@ def reworded(error: ValidationError, model: type[BaseModel], kind: str) -> Input
     if first["type"] == "literal_error":
         options = [option.strip("'") for option in first["ctx"]["expected"].replace(" or ", ", ").split(", ")]
         return InputError(f"{where}: {unknown('value', first['input'], options)}", keys)
-    problem = str(cause) if cause else f"{first['msg'][0].lower()}{first['msg'][1:]}, not {reprlib.repr(first['input'])}"
+    problem = (
+        str(cause) if cause else f"{first['msg'][0].lower()}{first['msg'][1:]}, not {reprlib.repr(first['input'])}"
+    )
     return InputError(f"{where}: {problem}" if where else problem, keys)
 
 

@@ -1,0 +1,101 @@
+"""The nodes and networks that a name can stand for. The library is found as any plug-in is: by entry points."""
+
+import importlib.util
+import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from types import ModuleType
+
+from .errors import InputError
+from .message import Value
+from .nodes import Node
+
+user_files: dict[str, Path] = {}
+"""The Python files given to `load_nodes`, by the name of the module that each became."""
+
+
+@cache
+def _entry_points(group: str) -> metadata.EntryPoints:
+    return metadata.entry_points(group=group)
+
+
+@cache
+def _providers() -> Mapping[str, object]:
+    """For each installed name, the module that exports it or the entry point that is it. Nothing heavy loads."""
+    providers: dict[str, object] = {}
+    # The library goes last, so that no plug-in changes what its networks mean.
+    for entry in sorted(
+        _entry_points("optnet.nodes"), key=lambda entry: bool(entry.dist and entry.dist.name == "optnet")
+    ):
+        if entry.attr:
+            providers[entry.name] = entry
+        else:
+            module = entry.load()
+            providers |= dict.fromkeys(getattr(module, "__all__", vars(module)), module)
+    return providers
+
+
+def installed(name: str) -> object:
+    """Whatever the installed packages export by this name, or None."""
+    provider = _providers().get(name)
+    if isinstance(provider, metadata.EntryPoint):
+        return provider.load()
+    return provider and getattr(provider, name)
+
+
+def find_node(name: str) -> type[Node] | None:
+    """An installed node class, or else the one of this name that the program defined last."""
+    candidates = [installed(name), Value.defined.get(name)]
+    candidates += [kind for kind in reversed(Value.defined.values()) if kind.__name__ == name]
+    return next((kind for kind in candidates if _is_node(kind)), None)  # type: ignore[return-value]
+
+
+def name_of(kind: type[Node]) -> str:
+    """The shortest name that `find_node` resolves to this class."""
+    return kind.__name__ if find_node(kind.__name__) is kind else kind.type_name()
+
+
+def node_types() -> dict[str, type[Node]]:
+    """Every installed node and every node of the program's own. This imports them all."""
+    packages = plugin_packages() | {"optnet"}
+    own = [kind.__name__ for name, kind in list(Value.defined.items()) if name.partition(".")[0] not in packages]
+    return {name: kind for name in sorted({*_providers(), *own}) if (kind := find_node(name))}
+
+
+def plugin_packages() -> set[str]:
+    """The top-level packages that declare entry points for optnet."""
+    return {entry.module.partition(".")[0] for entry in _entry_points("optnet.nodes")}
+
+
+@cache
+def network_files() -> Mapping[str, Path]:
+    """The YAML files inside the packages that the entry points `optnet.networks` name, by their stems."""
+    folders = [Path(folder) for entry in _entry_points("optnet.networks") for folder in entry.load().__path__]
+    return {path.stem: path for folder in folders for path in sorted(folder.rglob("*.yaml"), key=lambda p: p.stem)}
+
+
+def load_nodes(path: str | Path) -> ModuleType:
+    """Run a user's Python file, so that YAML can name the nodes that it defines."""
+    import cloudpickle
+
+    path = Path(path).resolve()
+    name = f"optnet_user_{path.stem.replace('.', '_')}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{path} is not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # as for a script, the files beside it can be imported
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise InputError(f"{path} failed to load: {type(error).__name__}: {error}") from error
+    # Workers need not have the file.
+    cloudpickle.register_pickle_by_value(module)
+    user_files[name] = path
+    return module
+
+
+def _is_node(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Node) and kind.__module__.partition(".")[0] != "optnet"
