@@ -1,0 +1,36 @@
+"""Column names: what nameless columns are called, and which column a user means."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from optnet import InputError, unknown
+
+
+def default_name(position: int) -> str:
+    """The name of a column that has none: column1, column2, ..."""
+    return f"column{position + 1}"
+
+
+def folded(text: str) -> str:
+    """The text without its letter case and stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def matches(name: str, names: Sequence[str]) -> list[int]:
+    """The position of `name` itself, or else of every name that differs from it only in case and spaces."""
+    if name in names:
+        return [names.index(name)]
+    wanted = folded(name)
+    return [position for position, candidate in enumerate(names) if folded(candidate) == wanted]
+
+
+def position_of(name: str, names: Sequence[str]) -> int:
+    """The position of the one column that `name` can mean."""
+    found = matches(name, names) or matches(f"column{name}", names)
+    if len(found) > 1:
+        raise InputError(f"the column {name!r} could be {' or '.join(repr(names[position]) for position in found)}")
+    if not found:
+        nameless = all(candidate.removeprefix("column").isdigit() for candidate in names)
+        hint = ". The table has no header; the setting `names` gives its columns names" if nameless else ""
+        raise InputError(unknown("column", name, names) + hint)
+    return found[0]
