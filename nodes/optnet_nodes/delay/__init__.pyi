@@ -1,0 +1,9 @@
+from .contract import DelayModel as DelayModel
+from .contract import DelayRequest as DelayRequest
+from .formulas import BprDelay as BprDelay
+from .formulas import MM1Delay as MM1Delay
+from .formulas import PriorityDelay as PriorityDelay
+from .nodes import BPR as BPR
+from .nodes import MM1 as MM1
+from .nodes import PriorityQueue as PriorityQueue
+from .nodes import StandardDelay as StandardDelay

@@ -1,0 +1,3 @@
+from .contract import Routing as Routing
+from .contract import RoutingRequest as RoutingRequest
+from .contract import RoutingResult as RoutingResult
