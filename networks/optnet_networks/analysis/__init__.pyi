@@ -1,0 +1,9 @@
+from .constraints import Constraint as Constraint
+from .contract import Input as Input
+from .contract import Outcomes as Outcomes
+from .contract import ParameterProblem as ParameterProblem
+from .contract import ParameterResult as ParameterResult
+from .contract import Proposal as Proposal
+from .contract import Trials as Trials
+from .goals import Goal as Goal
+from .parameter_optimization import ParameterOptimization as ParameterOptimization

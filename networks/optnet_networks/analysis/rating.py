@@ -1,0 +1,97 @@
+"""One number that ranks trials: first by being allowed, then by meeting the goals, then by minima and maxima."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optnet import FloatArray, InputError, Message
+
+from .contract import Outcomes, ParameterProblem, Proposal, Trials
+from .goals import Targets
+from .region import Floats, Region
+
+_TIER = 2000.0
+"""More than the span of arcsinh, which keeps the order within a tier without bounding what it ranks."""
+_FIRMNESS = 10.0
+"""What a unit of miss costs against a minimum or maximum, so that a value's tolerance is not spent on those."""
+_DOUBT_WHEN_UNMET = 0.1
+UNREPAIRED = 3 * _TIER
+
+
+class Rated(NamedTuple):
+    """A batch of trials with their outcomes and scores."""
+
+    points: Floats
+    outputs: Floats
+    wanted: Floats
+    """The inputs and outputs that have goals, in the goals' order."""
+    doubt: Floats
+    excess: Floats
+    """How far outside the trusted region, or inside another proposal's distance; at most 0 if neither."""
+    scores: Floats
+    work: float
+
+    def best(self) -> "Rated":
+        """The batch of the best trial alone."""
+        row = [int(np.argmin(np.nan_to_num(self.scores, nan=np.inf)))]
+        return Rated(*(column[row] for column in self[:-1]), self.work)
+
+
+class Round(Message):
+    """One search: the problem, and the earlier proposals to stay away from."""
+
+    problem: ParameterProblem[Any]
+    taken: FloatArray
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.problem.inputs, self.problem.constraints)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return Targets.of(self.problem.goals)
+
+    @cached_property
+    def goal_columns(self) -> list[int]:
+        names = [*(given.name for given in self.problem.inputs), *self.problem.outputs]
+        return [names.index(name) for name in self.problem.goals]
+
+    def rate(self, points: Floats, evaluate: Callable[[Trials[Any]], Outcomes]) -> Rated:
+        """Evaluate rows of inputs that obey the constraints, and score them."""
+        outcomes = evaluate(Trials(values=points, subject=self.problem.subject))
+        expected = (len(points), len(self.problem.outputs))
+        if outcomes.values.shape != expected:
+            raise InputError(
+                f"the evaluator gave values of shape {outcomes.values.shape}; expected {expected}, "
+                "a row per trial and a column per output"
+            )
+        wanted = np.hstack([points, outcomes.values])[:, self.goal_columns]
+        doubt = np.zeros(len(points)) if outcomes.doubt is None else outcomes.doubt
+        excess = np.full(len(points), -1.0) if outcomes.excess is None else outcomes.excess
+        if len(self.taken):
+            nearest = self.region.distances(points, self.taken).min(axis=1)
+            excess = np.maximum(excess, 1 - nearest / self.problem.separation)
+        return Rated(points, outcomes.values, wanted, doubt, excess, self._scores(wanted, doubt, excess), outcomes.work)
+
+    def proposal(self, trial: Rated) -> Proposal:
+        met: NDArray[np.bool_] = self.targets.met(trial.wanted[0])
+        return Proposal(
+            inputs=self.region.named(trial.points[0]),
+            outputs=dict(zip(self.problem.outputs, trial.outputs[0].tolist(), strict=True)),
+            unmet=tuple(name for name, is_met in zip(self.problem.goals, met, strict=True) if not is_met),
+            trusted=bool(trial.excess[0] <= 0),
+            values=trial.points[0],
+        )
+
+    def _scores(self, wanted: Floats, doubt: Floats, excess: Floats) -> Floats:
+        targets = self.targets
+        with np.errstate(invalid="ignore"):  # an infinite output is a failed trial, like NaN
+            miss = targets.miss(wanted)
+            cost = targets.objective(wanted) + doubt + (_FIRMNESS if targets.sign.any() else 1.0) * miss
+            met = targets.met(wanted).all(axis=1)
+        scores = np.where(met, np.arcsinh(cost), _TIER + np.arcsinh(miss + _DOUBT_WHEN_UNMET * doubt))
+        scores = np.where(excess > 0, 2 * _TIER + np.arcsinh(excess), scores)
+        return np.where(np.isfinite(cost), scores, np.nan)
