@@ -1,18 +1,23 @@
 """A routing problem, as arrays. Links and demands keep the positions that they had in the user's lists."""
 
-from typing import Literal
+from typing import Literal, Self, TypeVar
 
-from pydantic import PositiveFloat
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, PositiveFloat
 
 from optnet import BoolArray, FloatArray, IntArray, Message
+
+CLASSES = ("EF", "AF1", "AF2")
+Columns = TypeVar("Columns", "Links", "Demands", "BprCosts")
 
 
 class Traffic(Message):
     """How each demand sends: Poisson, or Poisson during the exponential on periods of an On/Off source."""
 
     model: Literal["poisson", "on-off"] = "poisson"
-    on_ms: PositiveFloat = 5.0
-    off_ms: PositiveFloat = 10.0
+    on_ms: PositiveFloat = Field(default=5.0, allow_inf_nan=False)
+    off_ms: PositiveFloat = Field(default=10.0, allow_inf_nan=False)
 
 
 class BprCosts(Message):
@@ -36,7 +41,10 @@ class Links(Message):
 
 
 class Demands(Message):
-    """`service_class` indexes the problem's `classes`. No bound is infinity; no limit on hops or paths is 0."""
+    """`service_class` indexes the problem's `classes`. No bound is infinity; no limit on hops or paths is 0.
+
+    A rate may be zero, and a demand may end where it starts: neither needs a path.
+    """
 
     source: IntArray
     target: IntArray
@@ -53,7 +61,7 @@ class RoutingProblem(Message):
     nodes: tuple[str, ...]
     links: Links
     demands: Demands
-    classes: tuple[str, ...] = ("EF", "AF1", "AF2")
+    classes: tuple[str, ...] = CLASSES
     packet_bytes: PositiveFloat = 1250.0
     traffic: Traffic = Traffic()
     transit: BoolArray | None = None
@@ -64,3 +72,48 @@ class RoutingProblem(Message):
     name: str = ""
     notes: tuple[str, ...] = ()
     """What was read, supplied or set aside."""
+
+    def link_name(self, link: int) -> str:
+        """A link as people read it."""
+        return f"{self.nodes[self.links.source[link]]} -> {self.nodes[self.links.target[link]]}"
+
+    def demand_name(self, demand: int) -> str:
+        """A demand as people read it."""
+        return f"{self.nodes[self.demands.source[demand]]} -> {self.nodes[self.demands.target[demand]]}"
+
+    def noted(self, *notes: str) -> Self:
+        """A copy with more notes."""
+        return self.replace(notes=(*self.notes, *notes))
+
+
+def plain_demands(source: ArrayLike = (), target: ArrayLike = (), rate_mbps: ArrayLike = ()) -> Demands:
+    """Demands of the first class without limits. Their bounds are NaN, for the settings to fill in."""
+    zeros = np.zeros(np.size(source), np.int64)
+    return Demands(
+        source=np.array(source, np.int64),
+        target=np.array(target, np.int64),
+        rate_mbps=np.array(rate_mbps, np.float64),
+        service_class=zeros,
+        max_delay_ms=zeros + np.nan,
+        max_hops=zeros,
+        max_paths=zeros,
+    )
+
+
+def take(columns: Columns, rows: IntArray | BoolArray) -> Columns:
+    """Some of the links or demands, by position or by mask."""
+    present = {name: column for name, column in columns.field_values().items() if column is not None}
+    return columns.replace(
+        **{name: take(column, rows) if isinstance(column, BprCosts) else column[rows] for name, column in present.items()}
+    )
+
+
+def both_ways(links: Links) -> Links:
+    """The links as listed, and then each of them reversed."""
+    doubled = take(links, np.tile(np.arange(len(links.source)), 2))
+    return doubled.replace(source=np.append(links.source, links.target), target=np.append(links.target, links.source))
+
+
+def has_reverse(links: Links) -> BoolArray:
+    """For each link, whether one in the opposite direction is listed."""
+    return np.isin(links.target << 32 | links.source, links.source << 32 | links.target)

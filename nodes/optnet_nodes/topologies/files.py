@@ -1,0 +1,76 @@
+"""Text files, plain or gzipped, and errors that name their lines."""
+
+import gzip
+import math
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from optnet import InputError, unknown
+from optnet.documents import decode
+
+MAX_BYTES = 256 << 20
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix that says what a file holds, whether or not it is gzipped."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file's text, with every line ending as a newline."""
+
+    path: Path
+    text: str
+
+    @classmethod
+    def read(cls, path: Path) -> "TextFile":
+        try:
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}", located=True) from None
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a problem", located=True)
+        return cls(path, decode(content, path).replace("\r\n", "\n").replace("\r", "\n"))
+
+    @property
+    def name(self) -> str:
+        return self.path.name.partition(".")[0]
+
+    def lines(self, comment: str) -> Iterator[tuple[int, str]]:
+        """The lines that hold more than a comment, with their numbers."""
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if content := line.partition(comment)[0].strip():
+                yield number, content
+
+    def line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def error(self, line: int, cause: object) -> InputError:
+        return InputError(f"{self.path}:{line}: {cause}", located=True)
+
+    def number(self, line: int, what: str, word: object, signed: bool = False) -> float:
+        """A finite number, which is not negative unless `signed`."""
+        try:
+            value = float(word)  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(line, f"the {what} must be a number, not {word!r}")
+        if value < 0 and not signed:
+            raise self.error(line, f"the {what} must not be negative, but is {word}")
+        return value
+
+    def positive(self, line: int, what: str, word: object) -> float:
+        if not (value := self.number(line, what, word)):
+            raise self.error(line, f"the {what} must be greater than 0")
+        return value
+
+    def node(self, line: int, name: str, positions: Mapping[str, int]) -> int:
+        """The position of a node that the file has declared."""
+        if name not in positions:
+            raise self.error(line, unknown("node", name, positions))
+        return positions[name]
