@@ -1,0 +1,11 @@
+from .encoding import Encoding as Encoding
+from .model import MeanModel as MeanModel
+from .model import Model as Model
+from .problem import Columns as Columns
+from .problem import RegressionProblem as RegressionProblem
+from .regressor import Regressor as Regressor
+from .result import RegressionResult as RegressionResult
+from .subsets import SubsetErrors as SubsetErrors
+from .subsets import Subsets as Subsets
+from .subsets import score_subsets as score_subsets
+from .training import TrainingSet as TrainingSet

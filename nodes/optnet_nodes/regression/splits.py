@@ -1,0 +1,67 @@
+"""Splitting rows by units: sets of rows, such as repeats or a group's, that stay on one side."""
+
+import numpy as np
+
+from optnet import BoolArray, FloatArray, IntArray
+
+_HASHED_CELLS = 1 << 18
+
+
+def repeats(values: FloatArray, rows: IntArray, columns: IntArray) -> IntArray:
+    """A label per row, the same for rows that are equal in these columns. The last column should vary most."""
+    _, labels, counts = np.unique(values[rows, columns[-1]], return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(counts[labels] > 1)
+    if not suspects.size:
+        return labels
+    weights = np.random.default_rng(0).integers(1 << 63, size=len(columns), dtype=np.uint64) * np.uint64(2) + 1
+    hashes = []
+    for part in np.array_split(suspects, min(len(suspects), 1 + len(suspects) * len(columns) // _HASHED_CELLS)):
+        block = values[np.ix_(rows[part], columns)] + 0.0  # makes -0.0 and 0.0 one value
+        block[np.isnan(block)] = np.nan
+        bits = block.view(np.uint64)
+        for _ in range(2):
+            bits ^= bits >> np.uint64(32)
+            bits *= weights
+        hashes.append(bits.sum(axis=1))
+    labels[suspects] = len(counts) + np.unique(np.concatenate(hashes), return_inverse=True)[1]
+    return labels
+
+
+def joined(first: IntArray, second: IntArray) -> IntArray:
+    """Labels under which rows go together whenever either labelling puts them together."""
+    labels = np.arange(len(first))
+    while True:
+        before = labels
+        for side in first, second:
+            lowest = np.full(side.max() + 1, len(labels))
+            np.minimum.at(lowest, side, labels)
+            labels = lowest[side]
+        labels = labels[labels]
+        if np.array_equal(labels, before):
+            return labels
+
+
+def numbered(labels: IntArray, rng: np.random.Generator | None) -> IntArray:
+    """The units numbered from 0 in the order in which splits take them: at random, or else as they first appear."""
+    _, first, units = np.unique(labels, return_index=True, return_inverse=True)
+    by_appearance: IntArray = np.argsort(np.argsort(first))[units]
+    return by_appearance if rng is None else rng.permutation(len(first))[by_appearance]
+
+
+def last_share(units: IntArray, share: float) -> BoolArray:
+    """The rows of the last units, as near to this share of all rows as leaves a unit on either side."""
+    _, ranks, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    before = np.cumsum(sizes)[:-1]
+    return np.asarray(ranks > np.argmin(np.abs(before - (1 - share) * len(units))))
+
+
+def folds(units: IntArray, count: int, ordered: bool) -> list[tuple[IntArray, IntArray]]:
+    """Positions to learn from and to validate on, fold by fold. In time order, a fold learns from earlier rows."""
+    distinct, ranks = np.unique(units, return_inverse=True)
+    # In time order the first two parts are only learned from, so that no fold has to do with very few rows.
+    parts = min(count + 2 * ordered, len(distinct))
+    part = ranks * parts // len(distinct)
+    return [
+        (np.flatnonzero(part < fold if ordered else part != fold), np.flatnonzero(part == fold))
+        for fold in range(max(1, parts - count) if ordered else 0, parts)
+    ]
