@@ -1,8 +1,14 @@
-from .contract import BinarySpace as BinarySpace
-from .contract import BoxSpace as BoxSpace
+from .base import SearchNode as SearchNode
 from .contract import Budget as Budget
 from .contract import Candidates as Candidates
-from .contract import PermutationSpace as PermutationSpace
+from .contract import Flips as Flips
+from .contract import History as History
+from .contract import Scored as Scored
 from .contract import Scores as Scores
 from .contract import SearchRequest as SearchRequest
 from .contract import SearchResult as SearchResult
+from .osga import OSGA as OSGA
+from .spaces import BinarySpace as BinarySpace
+from .spaces import BoxSpace as BoxSpace
+from .spaces import PermutationSpace as PermutationSpace
+from .stepwise import Stepwise as Stepwise

@@ -1,0 +1,175 @@
+"""The offspring selection genetic algorithm of Affenzeller and Wagner, as HeuristicLab defines it."""
+
+from collections.abc import Callable
+from math import ceil
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+
+from . import deap_bridge
+from .contract import StopReason
+from .deap_bridge import Plugged
+from .genetic import Breed, GeneticSearch, Share
+from .spaces import BoxSpace, Floats, Indices, Rows
+
+if TYPE_CHECKING:
+    from .state import Search
+
+SELECTIONS = ["gender-specific", "proportional", "tournament", "random"]
+SCHEDULE_POWERS = {"linear": 1.0, "quadratic": 2.0, "square-root": 0.5}
+COLLAPSED_EXTENT = 1e-9
+"""A population in a real space has converged when it spans less than this share of every range."""
+
+
+class Population(NamedTuple):
+    """Candidates and their scores."""
+
+    rows: Rows
+    scores: Floats
+
+    def take(self, positions: Indices) -> "Population":
+        return Population(self.rows.take(positions, axis=0), self.scores[positions])
+
+
+class OSGA(GeneticSearch):
+    """A genetic algorithm that breeds until enough children beat their parents, and stops when too few do."""
+
+    selection: Plugged = "gender-specific"
+    """proportional, tournament, random, gender-specific (one proportional, one random parent), or one of DEAP's."""
+    tournament_size: PositiveInt = 2
+    """How many members compete in a tournament."""
+    success_ratio: Share = 1.0
+    """The share of each generation that must be successful children. Lucky losers fill the rest."""
+    comparison_factor: Share = 1.0
+    """A child succeeds if it beats `worse - factor * (worse - better)` of its parents' scores."""
+    final_comparison_factor: Share | None = None
+    """What the comparison factor moves to; by default it stays as it is."""
+    comparison_schedule: Literal["linear", "quadratic", "square-root"] = "linear"
+    """The curve along which the comparison factor moves."""
+    comparison_generations: PositiveInt | None = None
+    """How many generations the move takes; by default `max_generations`."""
+    max_selection_pressure: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 100.0
+    """The search stops when one generation needs this many children per member of the population."""
+    elites: NonNegativeInt = 1
+    """How many of the best members take the places of the worst children."""
+
+    @field_validator("selection")
+    @classmethod
+    def _check_selection(cls, setting: Plugged) -> Plugged:
+        if setting not in SELECTIONS:
+            deap_bridge.resolve("selection", setting, SELECTIONS)
+        return setting
+
+    def explore(self, search: "Search") -> StopReason:
+        breed = self.breeder(search)
+        rows = self.first_population(search)
+        population = Population(rows, search.score(rows))
+        size = len(rows)
+        elites = np.arange(min(self.elites, size - 1))
+        pressure = 1.0
+        for generation in range(self.max_generations):
+            children, pressure = self.offspring(search, breed, population, self.factor_at(generation), pressure)
+            search.selection_pressure.add(generation + 1, pressure)
+            if children is None:
+                return "selection-pressure"
+            best_children = children.take(children.scores.argsort(kind="stable")[: size - len(elites)])
+            population = _joined([population.take(elites), best_children])
+            population = population.take(population.scores.argsort(kind="stable"))
+            if _has_collapsed(search, population.rows):
+                return "converged"
+        return "generations"
+
+    def factor_at(self, generation: int) -> float:
+        """The comparison factor of a generation, counted from 0."""
+        if self.final_comparison_factor is None:
+            return self.comparison_factor
+        elapsed = min(1.0, generation / max(1, (self.comparison_generations or self.max_generations) - 1))
+        share: float = elapsed ** SCHEDULE_POWERS[self.comparison_schedule]
+        return (1 - share) * self.comparison_factor + share * self.final_comparison_factor
+
+    def offspring(
+        self, search: "Search", breed: Breed, parents: Population, factor: float, last_pressure: float
+    ) -> tuple[Population | None, float]:
+        """The next generation, or None at the limit of pressure, and that pressure. Parents come best first."""
+        size = len(parents.scores)
+        quota, most_children = ceil(round(self.success_ratio * size, 9)), ceil(self.max_selection_pressure * size)
+        select = self.selector(parents.scores, search.rng)
+        winners: list[Population] = []
+        losers: list[Population] = []
+        made = won = lost = 0
+        while won < quota or made < size:
+            if made >= most_children:
+                return None, made / size
+            # Few large batches cost less than many small ones, so aim a little short of what the quota will need.
+            children_per_winner = made / max(won, 1) if made else 0.8 * last_pressure * size / max(quota, 1)
+            count = max(ceil((quota - won) * children_per_winner), size - made, ceil(size / 4))
+            count = min(count, most_children - made, search.longest_batch)
+            mothers, fathers = select(count)
+            rows = breed(parents.rows, mothers, fathers)
+            children = Population(rows, search.score(rows))
+            succeeded = children.scores < thresholds(parents.scores[mothers], parents.scores[fathers], factor)
+            winners.append(children.take(succeeded.nonzero()[0][: size - won]))
+            won += len(winners[-1].scores)
+            if lost < size - quota:
+                losers.append(children.take((~succeeded).nonzero()[0][:size]))
+                lost += len(losers[-1].scores)
+            made += count
+        # Parents are drawn at random, so the first losers are as lucky as any.
+        return _joined(winners + losers).take(np.arange(size)), made / size
+
+    def selector(self, scores: Floats, rng: Generator) -> Callable[[int], tuple[Indices, Indices]]:
+        """A function that draws mothers and fathers from a population whose scores rise."""
+        size = len(scores)
+        if self.selection not in SELECTIONS:
+            plugged = deap_bridge.resolve("selection", self.selection, SELECTIONS)
+
+            def by_deap(count: int) -> tuple[Indices, Indices]:
+                chosen = deap_bridge.selection(plugged, scores, 2 * count, rng)
+                return chosen[:count], chosen[count:]
+
+            return by_deap
+        if self.selection == "tournament":
+            # The chance that the best of a tournament is among the first so many members.
+            wheel = 1 - np.linspace(1, 0, size + 1)[1:] ** self.tournament_size
+        else:
+            wheel = _proportional_wheel(np.zeros(size) if self.selection == "random" else scores)
+
+        def by_wheel(count: int) -> tuple[Indices, Indices]:
+            first, second = rng.random((2, count))
+            mothers = wheel.searchsorted(first, side="right")
+            if self.selection == "gender-specific":
+                return mothers, (second * size).astype(np.int64)
+            return mothers, wheel.searchsorted(second, side="right")
+
+        return by_wheel
+
+
+def thresholds(mothers: Floats, fathers: Floats, factor: float) -> Floats:
+    """The scores that children must beat."""
+    better, worse = np.minimum(mothers, fathers), np.maximum(mothers, fathers)
+    if factor in (0, 1):
+        return better if factor else worse
+    # Measured from the better parent, so that rounding never lets a copy of two equal parents succeed.
+    with np.errstate(invalid="ignore"):
+        return np.where(better == worse, better, better + (1 - factor) * (worse - better))
+
+
+def _proportional_wheel(scores: Floats) -> Floats:
+    """Cumulative chances in proportion to how far each score lies below the worst finite one."""
+    finite = np.isfinite(scores)
+    weights = np.where(finite, scores[finite][-1] / 2 - scores / 2, 0) if finite.any() else np.ones(len(scores))
+    wheel: Floats = np.cumsum(weights / weights.max() if weights.any() else finite)
+    return wheel / wheel[-1]
+
+
+def _joined(parts: list[Population]) -> Population:
+    return Population(np.concatenate([part.rows for part in parts]), np.concatenate([part.scores for part in parts]))
+
+
+def _has_collapsed(search: "Search", rows: Rows) -> bool:
+    space = search.space
+    if not isinstance(space, BoxSpace) or space.whole.all():
+        return False
+    return bool((np.ptp(rows, axis=0) <= COLLAPSED_EXTENT * space.width).all())
