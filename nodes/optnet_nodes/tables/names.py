@@ -1,4 +1,4 @@
-"""Column names: what nameless columns are called, and which column a user means."""
+"""Column names: what nameless columns are called, which one a user means, and lists of them in a sentence."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -34,3 +34,14 @@ def position_of(name: str, names: Sequence[str]) -> int:
         hint = ". The table has no header; the setting `names` gives its columns names" if nameless else ""
         raise InputError(unknown("column", name, names) + hint)
     return found[0]
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    """`a, b and c`; or the first few, and how many more."""
+    shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
+
+
+def counted(noun: str, items: Sequence[str | int]) -> str:
+    """`line 3`, or `columns 'a' and 'b'`."""
+    return f"{noun}{'s' * (len(items) > 1)} {listed([repr(item) for item in items])}"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator
 
-from optnet import FloatArray, Message
+from optnet import FloatArray, InputError, Message
 
 from .names import position_of
 
@@ -21,10 +21,15 @@ class Table(Message):
     dates: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What was read, what was set aside and why, and what looks wrong."""
+    set_aside: dict[str, str] = {}
+    """The columns of the source that are not here, each with the reason."""
 
     def index(self, name: str) -> int:
         """The position of the column that a user means by `name`, whatever its letter case and stray spaces."""
-        return position_of(str(name), self.names)
+        position = position_of(str(name), names := (*self.names, *self.set_aside))
+        if position >= len(self.names):
+            raise InputError(f"the column {names[position]!r} was set aside: {self.set_aside[names[position]]}")
+        return position
 
     def kind(self, name: str) -> Kind:
         """What the column with exactly this name holds."""
@@ -36,7 +41,7 @@ def read_table(source: Any, kinds: Mapping[str, Kind] | None = None) -> Table:
 
     `kinds` says how to read the columns that it names, if they are there: a model passes those of its training.
     """
-    if isinstance(source, Table):
+    if isinstance(source, Table) and all(source.kind(name) == kind for name, kind in (kinds or {}).items()):
         return source
     from .reader import read
 

@@ -1,0 +1,92 @@
+"""Files, told apart by their first bytes, since an extension often lies."""
+
+import gzip
+import os
+import zlib
+from pathlib import Path
+
+from optnet import InputError
+from optnet.documents import decode
+
+from .frames import frame_sheet
+from .settings import TableSettings
+from .sheet import Sheet, check_size
+
+MAX_BYTES = 4 << 30
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_TABLES = {
+    b"%PDF": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    b'{"': "JSON",
+    b"{\n": "JSON",
+    b"[{": "JSON",
+    b"[\n": "JSON",
+    b"\x93numpy": "a NumPy file",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+
+
+def sheet_names(path: str | os.PathLike[str]) -> list[str]:
+    """The sheets of a workbook. Any other file has none."""
+    content = _content(path)
+    if not content.startswith(_WORKBOOK):
+        return []
+    from .workbooks import sheets_of
+
+    return sheets_of(content, str(path))
+
+
+def read_file(path: str | os.PathLike[str], settings: TableSettings) -> Sheet:
+    """Read a text file, a workbook or a Parquet file."""
+    name, content = os.fspath(path), _content(path)
+    if content.startswith(_WORKBOOK):
+        from .workbooks import read_workbook
+
+        return read_workbook(content, name, settings)
+    if content.startswith(b"PAR1") and not content[4:5].decode("latin-1").isprintable():
+        return _read_parquet(content, name)
+    for start, what in _NOT_TABLES.items():
+        if content[:30].lower().startswith(start.lower()):
+            raise InputError(f"{name} is {what}, not a table; give CSV, text, Excel or Parquet", located=True)
+    from .delimited import read_delimited
+
+    try:
+        text = decode(content, name, settings.encoding)
+    except InputError as error:
+        raise InputError(f"{error}; the setting `encoding` names another", located=True) from None
+    del content
+    return read_delimited(text, name, settings)
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            pieces, size = [], 0
+            while not too_large and (piece := stream.read(1 << 28)):
+                pieces.append(piece)
+                size += len(piece)
+                too_large = size > MAX_BYTES
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if too_large:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB for a table", located=True)
+    return b"".join(pieces)
+
+
+def _read_parquet(content: bytes, name: str) -> Sheet:
+    import polars as pl
+
+    try:
+        scan = pl.scan_parquet(content).select(pl.exclude(r"^__index_level_\d+__$"))
+        check_size(name, pl.scan_parquet(content).select(pl.len()).collect().item(), len(scan.collect_schema()))
+        sheet = frame_sheet(scan.collect(), name)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise InputError(f"cannot read {name} as Parquet; is it damaged? ({error})", located=True) from None
+    sheet.about = "Parquet"
+    return sheet

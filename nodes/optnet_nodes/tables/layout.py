@@ -1,0 +1,165 @@
+"""Where the table is in a grid of text cells: its header and rows, without titles, units, totals and footnotes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+from statistics import median_high
+
+import numpy as np
+import polars as pl
+
+from optnet import InputError
+
+from .names import counted, listed
+from .settings import TableSettings
+from .sheet import Lines, Sheet
+from .spelling import is_gap, is_value
+
+SAMPLE_ROWS = 100
+_SAMPLE_COLUMNS = 30
+_MOST_HEADER_ROWS = 4
+_MOST_FOOTER_ROWS = 10
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|average|mean)\s*:?")
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Top:
+    """The positions of the header, if there is one, and of the first row of data."""
+
+    header: int | None
+    start: int
+
+
+def find_top(rows: Sequence[Row], settings: TableSettings) -> Top:
+    """Find the header among a grid's first rows, none of which is empty. It has words above numbers or dates."""
+    if settings.skip is not None and settings.header is not None:
+        return Top(0, 1) if settings.header else Top(None, 0)
+    typed = _typed_columns(rows)
+    values = [sum(is_value(row[column]) for column in typed if column < len(row)) for row in rows]
+    words = [sum(_is_word(row[column]) for column in typed if column < len(row)) for row in rows]
+    first = 0 if settings.skip is not None else _first_full_row(rows, words, values)
+    has_header = settings.header
+    if has_header is None:
+        has_header = words[first] > 0 or _is_numbered(rows[first]) or not (typed or settings.names)
+    if not has_header:
+        return Top(None, next((row for row in range(first) if values[row] and not words[row]), first))
+    end = first + 1
+    while end < min(first + _MOST_HEADER_ROWS, len(rows) - 1) and words[end] and not values[end]:
+        # A row of data with a word for its only number has no number either, but it has its text.
+        if words[end] == 1 and _filled(rows[end]) > 1 and _filled(rows[end]) <= _filled(rows[first]):
+            break
+        end += 1
+    # Of group names, names and units, the names vary most.
+    width = len(rows[min(end, len(rows) - 1)])
+    return Top(max(range(first, end), key=lambda row: (len(rows[row]) == width, len({*rows[row]} - {""}))), end)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_word(cell: str) -> bool:
+    return not is_value(cell) and not is_gap(cell)
+
+
+def _typed_columns(rows: Sequence[Row]) -> list[int]:
+    """Columns of numbers or dates, judged by the lower rows. Of a wide table, only those near its edges."""
+    columns = list(enumerate(zip_longest(*rows[len(rows) // 2 :][-20:], fillvalue="")))
+    if len(columns) > _SAMPLE_COLUMNS:
+        del columns[_SAMPLE_COLUMNS // 2 : -_SAMPLE_COLUMNS // 2]
+    return [column for column, cells in columns if sum(map(is_value, cells)) >= max(1, sum(map(_is_word, cells)))]
+
+
+def _first_full_row(rows: Sequence[Row], words: list[int], values: list[int]) -> int:
+    """The first row that is more than a title or a detail such as `Exported by, Kim`."""
+    filled = [_filled(row) for row in rows]
+    usual = median_high(filled[len(rows) // 2 :])
+    for position, row in enumerate(rows):
+        is_label = next(filter(None, row)).endswith(":")
+        if filled[position] >= min(usual, max(3, usual / 2)) and not (is_label and filled[position] <= 2):
+            return position
+        # A matrix's corner is empty, and so is the name above a column of row numbers.
+        if usual <= 3 and not row[0] and filled[position] == usual - 1 and (words[position] or values[position]):
+            return position
+    return 0
+
+
+def _is_numbered(row: Row) -> bool:
+    """Whether a row of numbers is a header all the same: 0, 1, 2, ..., or evenly spaced years or wavelengths."""
+    numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 6]
+    if len(numbers) < max(3, _filled(row) - 1):
+        return False
+    steps = {second - first for first, second in pairwise(numbers)}
+    counts_columns = numbers == list(range(_filled(row)))
+    return counts_columns or (len(numbers) > 3 and numbers[0] > 100 and len(steps) == 1 and min(steps) > 0)
+
+
+def top_notes(top: Top, lines: Sequence[int]) -> list[str]:
+    """Say which of the first rows were set aside."""
+    notes = []
+    above = top.start if top.header is None else top.header
+    if above:
+        notes.append(f"Set aside {counted('line', lines[:above])} above the table.")
+    if top.start > above + 1:
+        notes.append(f"Set aside {counted('line', lines[above + 1 : top.start])} below the header, as units.")
+    return notes
+
+
+def trimmed(name: str, header: Row | None, body: pl.DataFrame, lines: Lines, notes: list[str], about: str) -> Sheet:
+    """The sheet that remains of stripped text cells without empty rows and columns, repeated headers and footers."""
+    names = [*(header or ()), *[""] * body.width][: body.width]
+    keep = np.ones(body.height, bool)
+    if all(column.has_nulls() for column in body):
+        keep = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
+        if empty := int(np.trim_zeros(keep).size - keep.sum()):
+            notes.append(f"Set aside {empty:,} empty {'row' if empty == 1 else 'rows'}.")
+    if len(repeats := _repeated_headers(names, body)):
+        keep[repeats] = False
+        notes.append(f"Set aside {counted('line', lines[repeats].tolist())}, where the header is repeated.")
+    if footer := _footer(body, lines, np.flatnonzero(keep)):
+        keep[list(footer)] = False
+        reasons = [f"line {lines[row]} ({reason})" for row, reason in sorted(footer.items())]
+        notes.append(f"Set aside {listed(reasons)} below the table.")
+    if not keep.any():
+        raise InputError(f"{name} has a header but no rows", located=True)
+    if not keep.all():
+        body, lines = body.filter(pl.Series(keep)), lines[keep]
+    used = [position for position, column in enumerate(body) if names[position] or column.null_count() < len(column)]
+    if blank := body.width - len(used):
+        notes.append(f"Set aside {blank:,} empty {'column' if blank == 1 else 'columns'} without a name.")
+    columns = body.get_columns()
+    labels = None if header is None else [names[position] for position in used]
+    return Sheet(name, labels, [columns[position] for position in used], lines, about, notes)
+
+
+def _repeated_headers(names: Row, body: pl.DataFrame) -> Lines:
+    named = [(label, column) for label, column in zip(names, body, strict=True) if label and not is_value(label)]
+    rows = np.arange(body.height if len(named) > 1 else 0)
+    for label, column in named:
+        if not len(rows):
+            break
+        cells = column if len(rows) == len(column) else column.gather(rows)
+        rows = rows[cells.eq_missing(label).to_numpy()]
+    return rows
+
+
+def _footer(body: pl.DataFrame, lines: Lines, rows: Lines) -> dict[int, str]:
+    """The last rows that are totals or footnotes, each with its reason."""
+    footer: dict[int, str] = {}
+    notes: dict[int, str] = {}
+    for before, row in reversed(list(pairwise(rows[-_MOST_FOOTER_ROWS - 1 :].tolist()))):
+        cells = [(column, cell) for column, cell in enumerate(body.row(row)) if cell]
+        column, label = next(((column, cell) for column, cell in cells[:2] if _is_word(cell)), (0, ""))
+        above = body.to_series(column).head(row).drop_nulls()
+        if _TOTAL.fullmatch(label) and not (above.str.to_lowercase() == label.lower()).any():
+            footer |= notes | {row: "totals"}
+        elif label and len(cells) == 1 < body.width:
+            notes[row] = "a note"
+            set_off = lines[row] > lines[before] + 1 or re.search(r"^[*#(]|: ", label)
+            if set_off or (len(above) and is_value(above[0]) and not is_value(label.split()[0])):
+                footer |= notes
+        else:
+            break
+    return footer
