@@ -1,4 +1,5 @@
 from .base import SearchNode as SearchNode
+from .cmaes import CMAES as CMAES
 from .contract import Budget as Budget
 from .contract import Candidates as Candidates
 from .contract import Flips as Flips
@@ -7,7 +8,11 @@ from .contract import Scored as Scored
 from .contract import Scores as Scores
 from .contract import SearchRequest as SearchRequest
 from .contract import SearchResult as SearchResult
+from .nsga2 import NSGA2 as NSGA2
+from .optuna_search import Optuna as Optuna
 from .osga import OSGA as OSGA
+from .sampling import Exhaustive as Exhaustive
+from .sampling import RandomSearch as RandomSearch
 from .spaces import BinarySpace as BinarySpace
 from .spaces import BoxSpace as BoxSpace
 from .spaces import PermutationSpace as PermutationSpace

@@ -25,7 +25,7 @@ class SearchNode(optnet.Node):
 
     evaluate = optnet.calls(Candidates, Scores)
     fallback_evaluations: ClassVar[int | None] = None
-    """For a method with no end of its own, the limit where the budget sets none."""
+    """For a method with no end of its own, the limit where the budget sets neither evaluations nor seconds."""
 
     @optnet.serves
     def search(self, request: SearchRequest[Any]) -> SearchResult:
@@ -47,7 +47,7 @@ class SearchNode(optnet.Node):
         """The budget that holds for a request."""
         own = {name: limit for name, limit in self.budget.field_values().items() if limit is not None}
         budget = requested.replace(**own) if own else requested
-        if self.fallback_evaluations and not (budget.evaluations or budget.seconds or self.budget.work):
+        if self.fallback_evaluations and not (budget.evaluations or budget.seconds):
             return budget.replace(evaluations=self.fallback_evaluations)
         return budget
 

@@ -5,7 +5,7 @@ import random
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def mutation(function: Callable[..., Any], rows: Rows, space: Space, rng: Genera
 
 def selection(function: Callable[..., Any], scores: Floats, count: int, rng: Generator) -> Indices:
     """The positions of `count` selected members, in random order."""
-    population = individuals(np.arange(len(scores))[:, None], scores[:, None])
+    population = individuals(scores[:, None])
     with fenced(rng):
         chosen = [member[0] for member in function(population, count)]
     if not chosen:
@@ -90,12 +90,17 @@ class Individual(list[Any]):
     fitness: Any
 
 
-def individuals(rows: Rows, objectives: Floats) -> list[Individual]:
-    """The rows with their objectives, all to be minimised."""
+@cache
+def _minimised(objectives: int) -> type:
     from deap.base import Fitness
 
-    fitness = type("Minimised", (Fitness,), {"weights": (-1.0,) * objectives.shape[1]})
-    population = [Individual(row) for row in rows.tolist()]
+    return type("Minimised", (Fitness,), {"weights": (-1.0,) * objectives})
+
+
+def individuals(objectives: Floats) -> list[Individual]:
+    """An individual per row of objectives, all to be minimised. It holds just its position."""
+    fitness = _minimised(objectives.shape[1])
+    population = [Individual([position]) for position in range(len(objectives))]
     for member, figures in zip(population, objectives.tolist(), strict=True):
         member.fitness = fitness(figures)
     return population

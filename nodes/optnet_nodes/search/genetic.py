@@ -59,18 +59,22 @@ class GeneticSearch(SearchNode):
             deap_bridge.resolve(role, setting, _built_in(role))
         return setting
 
-    def first_population(self, search: "Search") -> Rows:
-        """The starts and random candidates, at least as many as `population_size` asks for."""
+    def first_candidates(self, search: "Search") -> tuple[Rows, int]:
+        """The starts and enough random candidates to fill a population, and that population's size."""
+        if self.population_size:
+            return _filled(search.starts, self.population_size, search), self.population_size
         rows = search.starts
-        size = self.population_size
-        if size is None:
-            if search.budget.work:
-                # A few are evaluated first, to learn how many more the budget will pay for.
-                rows = _filled(rows, SMALLEST_POPULATION, search)
-                search.score(rows)
-            size = int(np.clip(1.5 * np.sqrt(search.affordable()), SMALLEST_POPULATION, USUAL_POPULATION))
-        rows = _filled(rows, size, search)
-        return rows[search.score(rows).argsort(kind="stable")[:size]]
+        if search.budget.work:
+            # A few are evaluated first, to learn how many more the budget will pay for.
+            rows = _filled(rows, SMALLEST_POPULATION // 2, search)
+            search.score(rows)
+        size = int(np.clip(1.5 * np.sqrt(search.affordable()), SMALLEST_POPULATION, USUAL_POPULATION))
+        if len(search.starts) and len(rows) < size < USUAL_POPULATION // 2:
+            # So small a budget will not breed random candidates up to the starts' level, so most begin near those.
+            near = search.starts[np.arange(3 * (size - len(rows)) // 4 + 1) % len(search.starts)]
+            mutated = _operator("mutation", self.mutation, search.space)(near, search.space, search.rng)
+            rows = np.concatenate((rows, search.space.repair(mutated, search.rng)))
+        return _filled(rows, size, search), size
 
     def breeder(self, search: "Search") -> Breed:
         """Crossover, mutation and repair for this search's space."""

@@ -32,6 +32,10 @@ class Population(NamedTuple):
     def take(self, positions: Indices) -> "Population":
         return Population(self.rows.take(positions, axis=0), self.scores[positions])
 
+    def best(self, count: int) -> "Population":
+        """The best members, in order."""
+        return self.take(self.scores.argsort(kind="stable")[:count])
+
 
 class OSGA(GeneticSearch):
     """A genetic algorithm that breeds until enough children beat their parents, and stops when too few do."""
@@ -64,9 +68,8 @@ class OSGA(GeneticSearch):
 
     def explore(self, search: "Search") -> StopReason:
         breed = self.breeder(search)
-        rows = self.first_population(search)
-        population = Population(rows, search.score(rows))
-        size = len(rows)
+        rows, size = self.first_candidates(search)
+        population = Population(rows, search.score(rows)).best(size)
         elites = np.arange(min(self.elites, size - 1))
         pressure = 1.0
         for generation in range(self.max_generations):
@@ -74,9 +77,7 @@ class OSGA(GeneticSearch):
             search.selection_pressure.add(generation + 1, pressure)
             if children is None:
                 return "selection-pressure"
-            best_children = children.take(children.scores.argsort(kind="stable")[: size - len(elites)])
-            population = _joined([population.take(elites), best_children])
-            population = population.take(population.scores.argsort(kind="stable"))
+            population = _joined([population.take(elites), children.best(size - len(elites))]).best(size)
             if _has_collapsed(search, population.rows):
                 return "converged"
         return "generations"

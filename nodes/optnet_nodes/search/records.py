@@ -52,13 +52,13 @@ class Front:
         self._scores = np.empty(0)
         self._objectives = np.empty((0, objectives))
 
-    def offer(self, scores: Floats, objectives: Floats, fetch: Fetch) -> None:
-        """Consider a batch in which no candidate failed."""
+    def offer(self, scores: Floats, objectives: Floats, fetch: Fetch) -> bool:
+        """Consider a batch in which no candidate failed, and say whether it changed the front."""
         settled = len(self._scores)
         together = np.concatenate((self._objectives, objectives))
         kept = undominated(together, settled)
         if kept[-1] < settled:
-            return
+            return False
         if len(kept) > FRONT_POINTS:
             kept = kept[spread_out(together[kept], FRONT_POINTS // 2)]
         split = kept.searchsorted(settled)
@@ -66,6 +66,7 @@ class Front:
         self._values = np.concatenate((self._values[old], fetch(new)))
         self._scores = np.concatenate((self._scores[old], scores[new]))
         self._objectives = together[kept]
+        return True
 
     def scored(self) -> Scored:
         order = np.lexsort(self._objectives.T[::-1])

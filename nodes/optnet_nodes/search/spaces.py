@@ -42,6 +42,17 @@ class BinarySpace(Message):
         """Where a local search begins when it is given no start."""
         return np.zeros(self.size, np.bool_)
 
+    def from_unit(self, points: Floats) -> Rows:
+        """The candidates at these points of the unit cube, for methods that know only real numbers."""
+        rows = points > 0.5
+        if self.most_ones < self.size:
+            np.put_along_axis(rows, np.argsort(-points, axis=1, kind="stable")[:, self.most_ones :], False, axis=1)
+        return rows
+
+    def to_unit(self, rows: Rows) -> Floats:
+        """Points for which `from_unit` gives these rows."""
+        return np.where(rows, 0.85, 0.15)
+
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Random candidates."""
         ones = min(self.typical_ones or inf, self.size / 2, 0.75 * self.most_ones)
@@ -126,11 +137,9 @@ class BoxSpace(Message):
         return middle
 
     def from_unit(self, points: Floats) -> Rows:
-        """The candidates at these points of the unit cube."""
         return self._nearest(self.least - self.whole / 2 + points * self.width)
 
     def to_unit(self, rows: Rows) -> Floats:
-        """The inverse of `from_unit`."""
         points: Floats = (rows - self.least + self.whole / 2) / np.where(self.width > 0, self.width, 1)
         return points
 
@@ -176,6 +185,12 @@ class PermutationSpace(Message):
 
     def origin(self) -> Rows:
         return np.arange(self.size)
+
+    def from_unit(self, points: Floats) -> Rows:
+        return np.argsort(points, axis=1, kind="stable")
+
+    def to_unit(self, rows: Rows) -> Floats:
+        return (np.argsort(rows, axis=1) + 0.5) / self.size
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         return rng.permuted(np.tile(self.origin(), (count, 1)), axis=1)

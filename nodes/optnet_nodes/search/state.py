@@ -43,6 +43,10 @@ class Search:
         self.work = 0.0
         self.best_score = inf
         self.selection_pressure = Curve()
+        self.idle_batches = 0
+        """How many batches in a row held nothing new."""
+        self.front_is_progress = False
+        """Whether a better Pareto front, too, ends a stagnation."""
         self._subject = request.subject
         self._evaluate = evaluate
         self._deadline = optnet.Deadline(budget.seconds)
@@ -92,8 +96,7 @@ class Search:
             raise optnet.NodeError(message, first.path if first else "") from (first and first.__cause__)
         for cause, count in self._causes.items():
             optnet.warn(f"a candidate failed: {cause}", count)
-        if self._improved_at < self.evaluations:
-            self._convergence.add(self.evaluations, self.best_score)
+        self._convergence.add(self.evaluations, self.best_score)
         evaluations, best = self._convergence.arrays()
         generations, pressure = self.selection_pressure.arrays()
         return SearchResult(
@@ -116,7 +119,8 @@ class Search:
 
     def _figures(self, keys: Keys, fetch: Fetch, send: Send, longest: int) -> Floats:
         slots, fresh = self._table.claim(keys)
-        if not len(fresh):
+        self.idle_batches = 0 if len(fresh) else self.idle_batches + 1
+        if self.evaluations and not len(fresh):
             self._check_limits()
         while len(fresh):
             length = min(longest, self._batch_length())
@@ -197,7 +201,8 @@ class Search:
                 self._front = Front(self.space.origin(), objectives.shape[1])
                 self._table.widen(objectives.shape[1])
             self._table.figures[places, 1:] = objectives
-            self._front.offer(scores, objectives, lambda at: fetch(batch[at]))
+            if self._front.offer(scores, objectives, lambda at: fetch(batch[at])) and self.front_is_progress:
+                self._improved_at = self.evaluations
 
     def _check_shapes(self, reply: Scores, count: int) -> None:
         if reply.values.shape != (count,):

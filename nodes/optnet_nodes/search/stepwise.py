@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 SWAPS_PER_STEP = 32_768
 REORDERINGS_PER_STEP = 512
+STEPS_TO_AFFORD = 8
+SMALLEST_PIECE = 4
 
 
 class Stepwise(SearchNode):
@@ -51,7 +53,7 @@ class Stepwise(SearchNode):
         single_flips = np.full((space.size, 2), -1)
         single_flips[:, 0] = np.arange(space.size)
         while True:
-            for positions in self._flips(current, single_flips, space.most_ones):
+            for positions in _within_means(self._flips(current, single_flips, space.most_ones), search):
                 scores = search.score_flips(current, positions, sparse)
                 if len(scores) and scores[best := scores.argmin()] < score:
                     current, score = flipped(current, positions[best : best + 1])[0], scores[best]
@@ -83,6 +85,16 @@ class Stepwise(SearchNode):
                 trail = [*trail[-2 * space.size :], current]
             else:
                 step /= 2
+
+
+def _within_means(groups: Iterator[Indices], search: "Search") -> Iterator[Indices]:
+    """The groups, in random pieces where a whole one would use up the budget on a single step."""
+    for group in groups:
+        piece = max(SMALLEST_PIECE, search.affordable() / STEPS_TO_AFFORD)
+        if len(group) <= piece:
+            yield group
+        else:
+            yield from np.array_split(search.rng.permutation(group), len(group) // int(piece))
 
 
 def _axis_steps(space: BoxSpace, current: Rows, step: float) -> Rows:
