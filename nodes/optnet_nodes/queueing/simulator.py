@@ -1,0 +1,89 @@
+"""What both simulators share: how long to run, and how to spread the run over replications."""
+
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+import optnet
+from optnet import Node, calls, serves
+
+from .intervals import SETTLED_MEMORIES, Estimate
+from .scenario import Replication, Scenario, Tallies
+
+Packets = Annotated[int, Field(ge=1000, le=10**13)]
+Confidence = Annotated[float, Field(ge=0.5, lt=1)]
+
+BATCHES = 32
+LEAST_PACKETS = 100_000
+REPLICATION_PACKETS = 1_000_000
+"""A shorter replication is not worth sending to a worker."""
+WARM_UP_MEMORIES = 6
+"""After this many relaxation times, an empty queue is within 1% of its steady mean."""
+
+
+class PacketEngine(Node):
+    """Runs single replications for a simulator, so that they can go to workers."""
+
+    @serves
+    def replicate(self, replication: Replication) -> Tallies:
+        """Simulate one replication."""
+        from .engine import replicate
+
+        return replicate(replication)
+
+
+class Measurement(NamedTuple):
+    """A finished run: its batches, and the packets that entered in them."""
+
+    tallies: Tallies
+    packets: int
+
+
+class Simulator(Node):
+    """A simulator that runs until its means are precise. With `replicate` left open, it does all the work itself."""
+
+    precision: float = Field(default=0.02, gt=0)
+    """The half-width of the intervals to aim for, as a share of the mean."""
+    max_packets: Packets = 100_000_000
+    """The most packets to measure, however noisy the means."""
+    confidence: Confidence = 0.95
+    """The chance that an interval holds the true mean."""
+
+    replicate = calls(Replication, Tallies, optional=True)
+
+    def first_length(self, memory_packets: float) -> int:
+        """The packets in the first stage of a run."""
+        return int(min(self.max_packets, max(LEAST_PACKETS, 4 * SETTLED_MEMORIES * memory_packets)))
+
+    def measure(
+        self, scenario: Scenario, packets: int | None, estimate: Callable[[Measurement], Estimate]
+    ) -> Measurement:
+        """Simulate exactly `packets`, or else as many as make `estimate` precise."""
+        done = packets or self.first_length(scenario.memory_packets.max())
+        tallies = self._stage(scenario, done)
+        while packets is None and done < self.max_packets and not optnet.stopping():
+            found = estimate(Measurement(tallies, done))
+            width = np.nanmax((found.high - found.low) / (2 * found.mean), initial=0.0)
+            if width <= self.precision:
+                break
+            # Overshooting keeps the stages few, so that the run rarely ends because a variance came out low.
+            more = int(min(self.max_packets, done * min(1.4 * (width / self.precision) ** 2, 30))) - done
+            extra = self._stage(scenario, more)
+            tallies = Tallies(**{name: tallies[name] + extra[name] for name in Tallies.model_fields})
+            done += more
+        return Measurement(tallies, done)
+
+    def _stage(self, scenario: Scenario, packets: int) -> Tallies:
+        warm_up = int(min(WARM_UP_MEMORIES * scenario.memory_packets.max() + 1000, max(packets, self.max_packets / 4)))
+        affordable = packets // max(REPLICATION_PACKETS, 20 * warm_up)
+        count = min(BATCHES, 2 ** (max(affordable, 1).bit_length() - 1))
+        run = Replication(
+            scenario=scenario, warm_up=warm_up, batches=BATCHES // count, batch_packets=-(-packets // BATCHES)
+        )
+        if self.replicate.servers:
+            parts = self.replicate.map([run] * count)
+        else:
+            parts = [PacketEngine().replicate(run) for _ in range(count)]
+        return Tallies(**{name: np.vstack([part[name] for part in parts]) for name in Tallies.model_fields})
