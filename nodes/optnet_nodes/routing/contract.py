@@ -14,7 +14,7 @@ from optnet.message import plain
 from optnet.result import Block
 
 from ..delay.contract import DelayModel, Floats
-from ..topologies.inputs import ProblemInput, default_problem
+from ..topologies.reading import ProblemInput, default_problem
 from ..topologies.problem import RoutingProblem
 
 Ints: TypeAlias = NDArray[np.int64]

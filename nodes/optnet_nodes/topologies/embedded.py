@@ -19,7 +19,12 @@ def embedded_settings() -> dict[str, Any]:
         "traffic": {"model": "on-off", "on_ms": 5, "off_ms": 10},
         "classes": {"EF": {"max_delay_ms": 5.5}, "AF1": {"max_delay_ms": 8}, "AF2": {"max_delay_ms": 10}},
         "demands": [
-            {"source": source, "target": target, "rate_mbps": round(units * _MBPS_PER_UNIT, 2), "class": CLASSES[turn % 3]}
+            {
+                "source": source,
+                "target": target,
+                "rate_mbps": round(units * _MBPS_PER_UNIT, 2),
+                "class": CLASSES[turn % 3],
+            }
             for turn, (source, target, units) in enumerate(pairs)
         ],
     }

@@ -39,7 +39,9 @@ def fibre_delay_ms(coordinates: FloatArray, links: Links) -> FloatArray:
     """The delay along each link's great circle."""
     longitude, latitude = np.radians(coordinates).T
     # Averaging unit vectors, unlike degrees, is right across the date line.
-    points = np.column_stack([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)])
+    points = np.column_stack(
+        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
+    )
     points = among_neighbours(points, links)
     start, end = points[links.source], points[links.target]
     angle = np.arctan2(np.linalg.norm(np.cross(start, end), axis=1), (start * end).sum(axis=1))

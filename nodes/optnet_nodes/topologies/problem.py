@@ -104,7 +104,10 @@ def take(columns: Columns, rows: IntArray | BoolArray) -> Columns:
     """Some of the links or demands, by position or by mask."""
     present = {name: column for name, column in columns.field_values().items() if column is not None}
     return columns.replace(
-        **{name: take(column, rows) if isinstance(column, BprCosts) else column[rows] for name, column in present.items()}
+        **{
+            name: take(column, rows) if isinstance(column, BprCosts) else column[rows]
+            for name, column in present.items()
+        }
     )
 
 

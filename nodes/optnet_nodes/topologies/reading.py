@@ -1,8 +1,7 @@
 """Reading a problem from whatever holds it."""
 
-import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,50 +11,32 @@ from optnet import InputError
 from optnet.validation import validated
 
 from . import supplements
-from .embedded import embedded_settings
-from .files import TextFile, format_suffix
+from .files import TextFile
+from .formats import check_settings_apply, doubled, file_format, read_network, with_demand_file
+from .layers import layers_of, located, merged
+from .matrices import MATRICES, at_level, with_matrix
 from .native import demands_of, network_of, parse_native, with_nodes
-from .problem import RoutingProblem, both_ways
-from .repetita import read_repetita, with_repetita_demands
+from .problem import RoutingProblem, has_reverse
 from .settings import Entries, ProblemSettings
-from .tntp import read_tntp, with_trips
-from .topology import TOPOHUB_NAME, from_networkx, from_node_link, read_topohub
+from .shortest import connected
+from .tabular import Rows, table_rows, workbook_parts
 
 
 def read_problem(source: Any = None, /, **settings: Any) -> RoutingProblem:
-    """A problem from a path, a `topohub` name, a networkx graph or a mapping; without any, the embedded one."""
+    """A problem from a path, a `topohub` name, a networkx graph or a mapping; without any, the embedded one.
+
+    `settings` are the keys of the native format, and win over a file's own.
+    """
     if isinstance(source, RoutingProblem) and not settings:
         return source
-    values = {**source, **settings} if isinstance(source, Mapping) else {"source": source, **settings}
-    if values.get("source") is None and values.get("links") is None:
-        values = embedded_settings() | {k: v for k, v in values.items() if v is not None}
-    source = values.get("source")
-    if isinstance(source, str | os.PathLike) and format_suffix(Path(source)) in (".json", ".yaml", ".yml"):
-        file = TextFile.read(Path(source))
-        document, line = parse_native(file)
-        try:
-            return _build({"name": file.name} | document | {k: v for k, v in values.items() if k != "source"})
-        except InputError as error:
-            raise file.error(line(error.keys), error) from None
-    return _build(values)
-
-
-def _build(values: Any) -> RoutingProblem:
-    settings = validated(ProblemSettings, values, "key")
-    source = settings.source
-    if source is None:
-        problem = network_of(validated(Entries, {"links": settings.links}).links)
-    elif found := TOPOHUB_NAME.fullmatch(str(source)):
-        problem = read_topohub(found[1], None)
-    else:
-        problem = (read_tntp if str(source).endswith("tntp") else read_repetita)(TextFile.read(Path(source)), settings)
-    supplements.check_complete(problem, settings)
-    problem = supplements.with_propagation(supplements.with_capacities(problem, settings.capacity_mbps), settings)
-    if settings.demands is not None:
-        problem = problem.replace(demands=demands_of(validated(Entries, {"demands": settings.demands}).demands, problem.nodes))
-    problem = supplements.scaled(supplements.with_class_shares(problem, settings.class_shares), settings.scale or 1)
-    given = {key: settings[key] for key in ("name", "packet_bytes", "traffic") if settings[key] is not None}
-    return problem.replace(demands=supplements.with_limits(problem.demands, settings), **given)
+    if isinstance(source, Mapping) and not source:
+        raise InputError("the mapping is empty; a problem needs `links` and `demands`")
+    is_native = isinstance(source, Mapping) and "directed" not in source
+    layers = layers_of({**source, **settings} if is_native else {"source": source, **settings})
+    try:
+        return _build(merged(layers))
+    except InputError as error:
+        raise located(error, layers) from None
 
 
 def default_problem() -> RoutingProblem:
@@ -65,3 +46,84 @@ def default_problem() -> RoutingProblem:
 
 ProblemInput = Annotated[RoutingProblem, BeforeValidator(lambda source: read_problem(source))]
 """A request field that takes whatever `read_problem` does."""
+
+
+def _build(values: dict[str, Any]) -> RoutingProblem:
+    source = values.get("source")
+    kind = "table" if hasattr(source, "columns") else file_format(source)
+    if source is not None and values.get("links") is not None:
+        raise InputError("both `source` and `links` give the links; keep one", ("links",))
+    if kind == "table":
+        name = {"name": Path(source).stem} if file_format(source) else {}  # type: ignore[arg-type]
+        values = name | workbook_parts(source) | values | {"source": None}
+    settings = validated(ProblemSettings, values, "key")
+    check_settings_apply(settings, kind)
+    if settings.source is None:
+        problem = doubled(
+            _from_entries([] if settings.links is None else settings.links, "links", None), settings.both_ways
+        )
+    else:
+        problem = read_network(settings, kind)
+    supplements.check_complete(problem, settings)
+    if settings.nodes is not None:
+        problem = _from_entries(settings.nodes, "nodes", problem)
+    problem = supplements.with_propagation(supplements.with_capacities(problem, settings.capacity_mbps), settings)
+    made_up = isinstance(settings.demands, str) and settings.demands in MATRICES
+    if made_up:
+        problem = with_matrix(problem, settings.demands)
+    elif settings.demands is not None:
+        problem = _with_demands(problem, settings.demands)
+    if settings.source is None and not isinstance(settings.links, list | tuple) and settings.both_ways is None:
+        problem = _checked_directions(problem, made_up)
+    problem = supplements.with_class_shares(at_level(problem, settings, made_up), settings.class_shares)
+    given = {key: settings[key] for key in ("name", "packet_bytes", "traffic") if settings[key] is not None}
+    return problem.replace(demands=supplements.with_limits(problem.demands, settings), **given)
+
+
+def _with_demands(problem: RoutingProblem, source: Any) -> RoutingProblem:
+    kind = file_format(source)
+    if kind is None or kind == "table":
+        return _from_entries(source, "demands", problem)
+    if kind != "native":
+        return with_demand_file(problem, source, kind)
+    document, line = parse_native(file := TextFile.read(Path(source)))
+    nested = isinstance(document, dict)
+    entries = document.get("demands") if nested else document
+    if not isinstance(entries, list):
+        raise file.error(1, "expected a list of demands, alone or under the key `demands`")
+    try:
+        return _from_entries(entries, "demands", problem)
+    except InputError as error:
+        raise file.error(line(error.keys if nested else error.keys[1:]), error) from None
+
+
+def _from_entries(source: Any, part: str, problem: RoutingProblem | None) -> RoutingProblem:
+    """The problem with the links, nodes or demands of a list or a table."""
+    listed = isinstance(source, list | tuple | int | float)
+    rows = Rows(source) if listed else table_rows(source, part, problem.nodes if problem else ())
+    try:
+        entries = validated(Entries, {part: rows.entries}, "key")
+        if problem is None:
+            problem = network_of(entries.links)
+        elif part == "nodes":
+            problem = with_nodes(problem, entries.nodes)
+        else:
+            problem = problem.replace(demands=demands_of(entries.demands, problem.nodes))
+    except InputError as error:
+        if rows.place is None:
+            raise
+        cause = re.sub(rf"{part}\.\d+(\.|: )", "", str(error)).replace("the key", "a value for")
+        raise InputError(f"{rows.place(int(error.keys[1]))}: {cause}", located=True) from None
+    return problem.noted(*rows.notes) if rows.notes else problem
+
+
+def _checked_directions(problem: RoutingProblem, made_up: bool) -> RoutingProblem:
+    """A table that has no link in both directions may mean one-way links, or list each cable once."""
+    if has_reverse(problem.links).any():
+        return problem
+    if made_up or not connected(problem, problem.demands.source, problem.demands.target).all():
+        raise InputError(
+            "the table lists every link in one direction only, which leaves demands without a path: "
+            "set problem.both_ways=true if each link carries traffic both ways, or else problem.both_ways=false"
+        )
+    return problem.noted("Each link was read as one-way; problem.both_ways=true adds the opposite directions.")

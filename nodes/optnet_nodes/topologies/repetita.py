@@ -88,4 +88,6 @@ def _check_end(file: TextFile, lines: Iterator[tuple[int, str]]) -> None:
 
 def _ends(file: TextFile, rows: Rows, nodes: int) -> tuple[list[int], list[int]]:
     positions = {str(position): position for position in range(nodes)}
-    return [file.node(at, row[1], positions) for at, row in rows], [file.node(at, row[2], positions) for at, row in rows]
+    return [file.node(at, row[1], positions) for at, row in rows], [
+        file.node(at, row[2], positions) for at, row in rows
+    ]

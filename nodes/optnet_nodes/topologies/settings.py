@@ -107,7 +107,9 @@ class ProblemSettings(Limits):
     geographic: bool | None = None
     """Whether the coordinates are longitude and latitude."""
     scale: Positive | None = None
-    """A factor on every demand."""
+    """A factor on every demand, applied last."""
+    total_mbps: Positive | None = None
+    """Scales the demands to this sum."""
     peak_utilization: Positive | None = None
     """Scales the demands so that this is the lowest peak utilization that any routing reaches."""
     delay_unit: Literal["us", "ms"] = "us"

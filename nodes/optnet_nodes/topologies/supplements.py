@@ -7,12 +7,16 @@ from optnet import InputError
 from .geography import FIBRE_KM_PER_MS, fibre_delay_ms, within_degrees
 from .problem import CLASSES, Demands, RoutingProblem, take
 from .settings import Limits, ProblemSettings
+from .sndlib import MODULES_NOTE
 
 
 def check_complete(problem: RoutingProblem, settings: ProblemSettings) -> None:
     """Name every setting that the problem still needs, in one message."""
+    if not len(problem.links.source):
+        raise InputError("there are no links; a problem needs `links` and `demands`", ("links",))
     missing = np.flatnonzero(np.isnan(problem.links.capacity_mbps))
-    needs, keys = [], ()
+    needs: list[str] = []
+    keys: tuple[str | int, ...] = ()
     if len(missing) and settings.capacity_mbps is None:
         keys = ("links", int(missing[0]))
         needs.append(
@@ -20,9 +24,12 @@ def check_complete(problem: RoutingProblem, settings: ProblemSettings) -> None:
             f"{problem.link_name(missing[0])}: give them one, as in problem.capacity_mbps=1000"
         )
     if settings.demands is None and not len(problem.demands.source):
-        needs.append("there are no demands: give them as problem.demands=FILE, or make them up with problem.demands=gravity")
+        needs.append(
+            "there are no demands: give them as problem.demands=FILE, or make them up with problem.demands=gravity"
+        )
     if needs:
-        raise InputError("; and ".join(needs), keys)
+        offers = "".join(f". {note}" for note in problem.notes if len(missing) and note.startswith(MODULES_NOTE))
+        raise InputError("; and ".join(needs) + offers, keys)
 
 
 def with_capacities(problem: RoutingProblem, capacity_mbps: float | None) -> RoutingProblem:
@@ -50,10 +57,16 @@ def with_propagation(problem: RoutingProblem, settings: ProblemSettings) -> Rout
         if problem.geographic:
             delays = fibre_delay_ms(problem.coordinates, problem.links)
             guessed = f"; {unplaced} nodes without coordinates were put among their neighbours" if unplaced else ""
-            problem = problem.noted(f"Propagation delay is from coordinates, at {FIBRE_KM_PER_MS:g} km per ms{guessed}.")
+            problem = problem.noted(
+                f"Propagation delay is from coordinates, at {FIBRE_KM_PER_MS:g} km per ms{guessed}."
+            )
         elif unplaced < len(problem.nodes):
-            problem = problem.noted("The coordinates are not longitude and latitude, so they give no propagation delay.")
-    return problem.replace(links=problem.links.replace(propagation_ms=np.where(missing, delays, problem.links.propagation_ms)))
+            problem = problem.noted(
+                "The coordinates are not longitude and latitude, so they give no propagation delay."
+            )
+    return problem.replace(
+        links=problem.links.replace(propagation_ms=np.where(missing, delays, problem.links.propagation_ms))
+    )
 
 
 def with_class_shares(problem: RoutingProblem, shares: dict[str, float]) -> RoutingProblem:
@@ -80,8 +93,3 @@ def with_limits(demands: Demands, settings: ProblemSettings) -> Demands:
         by_class = [(settings.classes.get(name) or Limits())[field] or settings[field] or unlimited for name in CLASSES]
         columns[field] = np.where(demands[field] > 0, demands[field], np.array(by_class)[demands.service_class])
     return demands.replace(**columns)
-
-
-def scaled(problem: RoutingProblem, factor: float) -> RoutingProblem:
-    """The problem with every demand multiplied."""
-    return problem.replace(demands=problem.demands.replace(rate_mbps=problem.demands.rate_mbps * factor))

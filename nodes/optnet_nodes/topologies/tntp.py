@@ -116,7 +116,9 @@ def _split(file: TextFile) -> tuple[dict[str, float], Lines]:
 def _link(file: TextFile, number: int, line: str) -> list[float]:
     words = line.replace(";", " ").split()
     if len(words) < _REQUIRED_COLUMNS:
-        raise file.error(number, f"a link needs {', '.join(_COLUMNS[:_REQUIRED_COLUMNS])}; this has {len(words)} values")
+        raise file.error(
+            number, f"a link needs {', '.join(_COLUMNS[:_REQUIRED_COLUMNS])}; this has {len(words)} values"
+        )
     values = [file.number(number, name, word) for name, word in zip(_COLUMNS, words, strict=False)]
     if not all(end.is_integer() and end < 1e15 for end in values[:2]):
         raise file.error(number, f"nodes are whole numbers, not {words[0]} and {words[1]}")
@@ -136,6 +138,9 @@ def _coordinates(file: TextFile, nodes: Sequence[str]) -> FloatArray:
 def _beside(network: Path, part: str) -> Path | None:
     name = _PART.sub("", network.name).lower()
     for path in sorted(network.parent.iterdir()):
-        if (found := _PART.search(path.name)) and (path.name[: found.start()].lower(), found[1].lower()) == (name, part):
+        if (found := _PART.search(path.name)) and (path.name[: found.start()].lower(), found[1].lower()) == (
+            name,
+            part,
+        ):
             return path
     return None

@@ -109,7 +109,9 @@ class Topology:
         return sources, targets, rates
 
     def _placed(self, problem: RoutingProblem) -> RoutingProblem:
-        degrees = [(n.number("longitude", "lon", lowest=-180), n.number("latitude", "lat", lowest=-90)) for n in self.nodes]
+        degrees = [
+            (n.number("longitude", "lon", lowest=-180), n.number("latitude", "lat", lowest=-90)) for n in self.nodes
+        ]
         places = np.array(degrees).reshape(-1, 2)
         if not np.isnan(places).all():
             return problem.replace(coordinates=places, geographic=within_degrees(places))
