@@ -1,3 +1,4 @@
+from . import testing as testing
 from .arrays import Array as Array
 from .arrays import BoolArray as BoolArray
 from .arrays import FloatArray as FloatArray
@@ -5,6 +6,7 @@ from .arrays import IntArray as IntArray
 from .errors import InputError as InputError
 from .errors import NodeError as NodeError
 from .errors import OptnetError as OptnetError
+from .errors import StorageError as StorageError
 from .errors import unknown as unknown
 from .message import Message as Message
 from .network import Network as Network
@@ -13,19 +15,24 @@ from .nodes import node as node
 from .ports import Port as Port
 from .ports import calls as calls
 from .ports import serves as serves
+from .registry import load_nodes as load_nodes
 from .result import Chart as Chart
 from .result import Facts as Facts
 from .result import Grid as Grid
 from .result import Result as Result
 from .result import Section as Section
+from .runner import resume as resume
 from .runner import run as run
 from .runtime.batch import Failure as Failure
 from .runtime.context import Deadline as Deadline
+from .runtime.context import Progress as Progress
 from .runtime.context import best_so_far as best_so_far
 from .runtime.context import memo as memo
 from .runtime.context import progress as progress
 from .runtime.context import rng as rng
 from .runtime.context import stopping as stopping
 from .runtime.context import warn as warn
+from .storage.files import restore as restore
+from .storage.files import save as save
 from .yaml_networks import load as load
 from .yaml_networks import loads as loads

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 _LISTED_NAMES = 12
 
 
 class OptnetError(Exception):
     """A failure that its message explains without a traceback."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By default an exception loses its cause on the way back from a worker.
+        return type(self), self.args, self.__dict__ | {"__cause__": self.__cause__}
 
 
 class InputError(OptnetError, ValueError):
@@ -28,6 +33,17 @@ class NodeError(OptnetError):
     def __init__(self, message: str, path: str = "") -> None:
         super().__init__(message)
         self.path = path
+
+
+class StorageError(OptnetError):
+    """A run folder cannot be written, as when the disk is full."""
+
+
+class Abort(BaseException):
+    """Carries an error of the runtime past the nodes, which must not mistake it for a failed candidate."""
+
+    def __init__(self, error: OptnetError) -> None:
+        self.error = error
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:

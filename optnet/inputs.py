@@ -1,13 +1,27 @@
 """A user's NAME=VALUE pairs, sorted into the request and changes to the network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .documents import parse_document, scalar
 from .errors import InputError, unknown
 from .message import Message
 from .network import Network
 from .nodes import Node, with_key
 from .validation import validated
+
+
+def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
+    """NAME=VALUE arguments. A value is YAML if it opens with a bracket or a quote, and else a number or text."""
+    inputs: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not (name and equals):
+            raise InputError(f"expected NAME=VALUE, not {pair!r}")
+        if name in inputs:
+            raise InputError(f"{name} is given twice")
+        inputs[name] = parse_document(text, name).value if text.startswith(("[", "{", '"', "'")) else scalar(text)
+    return inputs
 
 
 def chosen_port(node: Node, port: str | None) -> str:

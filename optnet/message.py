@@ -10,6 +10,8 @@ import xxhash
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
 
+_HASH_BLOCK_BYTES = 1 << 20
+
 
 def origin(kind: type[Any]) -> type[Any]:
     """The class itself, or for `Generic[X]` the generic class."""
@@ -33,6 +35,7 @@ class Value(BaseModel):
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if origin(cls) is cls:
+            Value.defined.pop(cls.type_name(), None)  # a redefinition, as in a notebook, becomes the latest
             Value.defined[cls.type_name()] = cls
 
     @classmethod
@@ -65,10 +68,17 @@ class Value(BaseModel):
     def __hash__(self) -> int:
         return hash(self.fingerprint)
 
-    def __getstate__(self) -> dict[Any, Any]:
-        # Cached properties stay behind, except the one that saves a worker from hashing a table again.
+    def __reduce__(self) -> tuple[Any, ...]:
+        # `Generic[X]` cannot be imported by name. Cached properties stay behind, except the costly fingerprint.
         kept = {*self.__pydantic_fields__, "fingerprint"}
-        return super().__getstate__() | {"__dict__": {k: v for k, v in self.__dict__.items() if k in kept}}
+        state = self.__getstate__() | {"__dict__": {k: v for k, v in self.__dict__.items() if k in kept}}
+        return object.__new__, (origin(type(self)),), state
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        for value in self.__dict__.values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """A copy, validated and without cached properties, unlike pydantic's own."""
@@ -116,14 +126,21 @@ def fingerprint(value: object) -> str:
 
     def feed(item: object) -> None:
         match item:
-            case str() | int() | float() | bytes() | None:
-                digest.update(f"{item.item() if isinstance(item, np.generic) else item!r},".encode())
+            case np.generic():
+                feed(item.item())
+            case float() if item.is_integer():  # a default of 1 and a validated 1.0 are one setting
+                feed(int(item))
+            case str() | int() | float() | None:
+                digest.update(f"{item!r},".encode())
+            case bytes():
+                digest.update(b"%d:%b" % (len(item), item))
             case Value():
                 digest.update(item.fingerprint.encode())
             case np.ndarray() if not item.dtype.hasobject:
-                by_column = item.flags.f_contiguous and not item.flags.c_contiguous
-                digest.update(f"{item.dtype}{item.shape}{by_column}".encode())
-                digest.update(np.ascontiguousarray(item.T if by_column else item).reshape(-1).view(np.uint8).data)
+                digest.update(f"{item.dtype.str}{item.shape}".encode())
+                # Row by row whatever the layout, without a second copy of a large table.
+                for block in np.array_split(item, 1 + item.nbytes // _HASH_BLOCK_BYTES) if item.ndim > 1 else [item]:
+                    digest.update(np.ascontiguousarray(block).reshape(-1).view(np.uint8).data)
             case Mapping():
                 feed(list(item.items()))
             case set() | frozenset():

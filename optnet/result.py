@@ -78,3 +78,8 @@ class Result(Message):
     def tables(self) -> Mapping[str, Grid]:
         """Tables to write to the run folder, each as NAME.csv."""
         return {}
+
+    def _repr_html_(self) -> str:
+        from .report.html import result_html
+
+        return result_html(self)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .analysis import *  # noqa: F403
     from .estimators import *  # noqa: F403
+    from .monotonic import *  # noqa: F403
     from .planning import *  # noqa: F403
     from .qos import *  # noqa: F403
     from .selection import *  # noqa: F403

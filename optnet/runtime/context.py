@@ -16,8 +16,8 @@ from ..message import Message
 from .memo import Memo
 
 if TYPE_CHECKING:
+    from .dispatcher import Dispatcher
     from .journal import Recorder
-    from .workers import Dispatcher
 
 MAX_CALL_DEPTH = 150
 Derived = TypeVar("Derived")
@@ -27,7 +27,7 @@ Links: TypeAlias = dict[str, dict[str, "Target"]]
 """A node's calling ports, each with its servers by name."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Target:
     """One served port of one node, ready to call. `seconds` leaves out the calls that it makes."""
 
@@ -51,11 +51,14 @@ class Progress:
     best: float | None
 
 
-@dataclass
+Listener: TypeAlias = Callable[[Progress], None]
+
+
+@dataclass(eq=False)
 class Run:
     """What the calls of one run share within one process."""
 
-    listener: Callable[[Progress], None] | None = None
+    listener: Listener | None = None
     recorder: "Recorder | None" = None
     dispatcher: "Dispatcher | None" = None
     memo: Memo = field(default_factory=Memo)
@@ -66,7 +69,19 @@ class Run:
 class Frame:
     """One call. Its key, hashed from the seed and the steps that led here, seeds it and names it in the journal."""
 
-    __slots__ = ("_key", "counts", "depth", "inner_seconds", "links", "notes", "parent", "path", "run", "step")
+    __slots__ = (
+        "_key",
+        "counts",
+        "depth",
+        "inner_seconds",
+        "links",
+        "marked",
+        "notes",
+        "parent",
+        "path",
+        "run",
+        "step",
+    )
 
     def __init__(self, run: Run, path: str, links: Links, parent: "Frame | None", step: Step, depth: int) -> None:
         self.run = run
@@ -78,6 +93,7 @@ class Frame:
         self.counts: dict[str, int] = {}
         self.notes: Counter[str] | None = None
         self.inner_seconds = 0.0
+        self.marked = False
         self._key = b""
 
     @classmethod
@@ -109,6 +125,10 @@ class Frame:
 
 
 _current: ContextVar[Frame | None] = ContextVar("optnet_frame", default=None)
+
+
+def inside_run() -> bool:
+    return _current.get() is not None
 
 
 def current() -> Frame:
@@ -204,7 +224,7 @@ class Deadline:
     """A time limit whose decision is journalled, so that a resumed run stops where the first one did."""
 
     def __init__(self, seconds: float | None) -> None:
-        frame = current()
+        self._frame = frame = current()
         self._end = perf_counter() + (math.inf if seconds is None else seconds)
         self._checks = 0
         self._recorder = None if seconds is None else frame.run.recorder
@@ -217,5 +237,5 @@ class Deadline:
         if self._last_check is None and perf_counter() >= self._end:
             self._last_check = self._checks
             if self._recorder:
-                self._recorder.record_stop(self._key, self._checks)
+                self._recorder.record_stop(self._frame, self._key, self._checks)
         return self._last_check is not None and self._checks >= self._last_check

@@ -30,6 +30,14 @@ class Plan:
         _, path, inner_port = _innermost(self.root, self._root_path, port)
         return self.targets[path, inner_port]
 
+    def usage(self) -> dict[str, tuple[int, float]]:
+        """The calls that each node has served, and its own seconds."""
+        usage: dict[str, tuple[int, float]] = {}
+        for target in self.targets.values():
+            calls, seconds = usage.get(target.path, (0, 0.0))
+            usage[target.path] = (calls + target.calls, seconds + target.seconds)
+        return usage
+
     def _wire(self, network: Network, path: str) -> None:
         for (caller_name, calling), (server_name, served) in network.wires:
             caller, caller_path, calling = _innermost(network.nodes[caller_name], joined(path, caller_name), calling)

@@ -1,0 +1,5 @@
+"""`python -m optnet`."""
+
+from .cli import main
+
+main()
