@@ -1,0 +1,173 @@
+"""A knapsack solver chooses customers, a travelling-salesman solver routes them, and each learns from the other."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import PositiveInt
+
+import optnet
+from optnet import BoolArray, IntArray, Message
+from optnet_nodes.search import BinarySpace, Budget, Candidates, PermutationSpace, Scores, SearchRequest, SearchResult
+
+from .problem import TourProblem, TourRequest
+from .result import TourResult
+
+ROUTING_STARTS = 30
+
+
+class CustomerChoice(Message):
+    """The knapsack solver's subject. A choice's travel is estimated from `guide`, a tour that was routed before."""
+
+    problem: TourProblem
+    guide: IntArray
+    others: IntArray
+    """The customers that are not on the guide, in the order in which they are fitted into it."""
+
+    @classmethod
+    def along(cls, problem: TourProblem, guide: IntArray, rng: np.random.Generator) -> Self:
+        """With the other customers in random order."""
+        others = rng.permutation(np.arange(1, len(problem.names)))
+        return cls(problem=problem, guide=guide, others=others[~np.isin(others, guide)])
+
+    def sketch(self, choices: BoolArray) -> tuple[optnet.FloatArray, IntArray]:
+        """The length of a quick tour for each choice, and the last one's stops."""
+        from .kernels import sketches
+
+        return sketches(self.problem.legs, self.guide, self.others, np.require(choices, requirements=["C", "W"]))
+
+
+class VisitOrder(Message):
+    """The travelling-salesman solver's subject: the places to put in order."""
+
+    problem: TourProblem
+    stops: IntArray
+
+
+class _Tour(NamedTuple):
+    profit: float
+    stops: IntArray
+    distance: float
+
+
+class ProfitableTour(optnet.Node):
+    """Alternates between choosing customers, given a tour that shows what visits cost, and routing the best choices."""
+
+    routed_choices: PositiveInt = 4
+    """How many of a round's best choices are routed."""
+    patience: PositiveInt = 16
+    """How many rounds in a row may bring no better tour."""
+    max_rounds: PositiveInt = 100
+    """The most rounds."""
+
+    choose = optnet.calls(SearchRequest, SearchResult)
+    route = optnet.calls(SearchRequest, SearchResult)
+
+    @optnet.serves
+    def solve(self, request: TourRequest) -> TourResult:
+        """Find the tour with the highest profit."""
+        problem, rng = request.problem, optnet.rng()
+        best = latest = nowhere = _Tour(0.0, np.empty(0, np.int64), 0.0)
+        profits: list[float] = []
+        evaluations = fruitless = 0
+        while fruitless < self.patience and len(profits) < self.max_rounds and not (profits and optnet.stopping()):
+            # A tour guides the next round for as long as that pays. Then comes a fresh start, or a part of the best.
+            guide = latest.stops if latest.profit or fruitless % 2 else _part_of(best.stops, rng)
+            tour, spent = self._round(CustomerChoice.along(problem, guide, rng), rng)
+            evaluations += spent
+            latest = tour if _beats(tour, latest) else nowhere
+            best, fruitless = (tour, 0) if _beats(tour, best) else (best, fruitless + 1)
+            profits.append(best.profit)
+            result = _result(problem, best, evaluations, profits)
+            optnet.best_so_far(result)
+            optnet.progress("rounds", len(profits), best=best.profit)
+        return result
+
+    @optnet.serves
+    def evaluate_choices(self, choices: Candidates[CustomerChoice]) -> Scores:
+        """Minus each choice's estimated profit. An overweight one scores worse than any other, by its excess."""
+        problem = choices.subject.problem
+        excess = choices.values @ problem.weights[1:] - problem.weight_limit
+        fitting = choices.values[excess <= 0]
+        travel, _ = choices.subject.sketch(fitting)
+        scores = problem.greatest_loss * (1 + excess.clip(0) / (problem.weights.max() or 1))
+        scores[excess <= 0] = problem.cost_per_distance * travel - fitting @ problem.profits[1:]
+        return Scores(values=scores, work=choices.values.size / 100 + np.square(fitting.sum(axis=1)).sum() / 1000)
+
+    @optnet.serves
+    def evaluate_orders(self, orders: Candidates[VisitOrder]) -> Scores:
+        """The length of each tour."""
+        from .kernels import lengths
+
+        values = lengths(orders.subject.problem.legs, orders.subject.stops, orders.values)
+        return Scores(values=values, work=orders.values.size / 500)
+
+    def _round(self, subject: CustomerChoice, rng: np.random.Generator) -> tuple[_Tour, int]:
+        """The best tour of one round, and the evaluations that it took."""
+        problem = subject.problem
+        size = len(problem.customers)
+        chosen = self.choose(
+            SearchRequest(
+                space=BinarySpace(size=size, typical_ones=_typical_stops(problem)),
+                subject=subject,
+                starts=np.isin(np.arange(1, size + 1), subject.guide),
+                budget=Budget(stagnation=2000 + 100 * size),
+                keep=self.routed_choices,
+            )
+        )
+        choices = chosen.leaders.values if chosen.leaders else chosen.best[None]
+        choices = choices[choices.any(axis=1) & (choices @ problem.weights[1:] <= problem.weight_limit)]
+        routed = self.route.map(_routing_request(subject, choice, rng) for choice in choices)
+        tours = [
+            _tour(problem, np.flatnonzero(choice)[order.best] + 1)
+            for choice, order in zip(choices, routed, strict=True)
+        ]
+        best = max(tours, key=lambda tour: tour.profit, default=_tour(problem, subject.guide))
+        return best, sum(search.evaluations for search in (chosen, *routed))
+
+
+def _routing_request(subject: CustomerChoice, choice: BoolArray, rng: np.random.Generator) -> SearchRequest[VisitOrder]:
+    """The chosen customers, with quick tours to start from: along the guide, along parts of it and along none."""
+    problem, stops = subject.problem, np.flatnonzero(choice) + 1
+    guides = [_part_of(subject.guide, rng) if number % 2 else subject.guide[:0] for number in range(ROUTING_STARTS - 1)]
+    sketchers = [subject, *(CustomerChoice.along(problem, guide, rng) for guide in guides)]
+    return SearchRequest(
+        space=PermutationSpace(size=len(stops)),
+        subject=VisitOrder(problem=problem, stops=stops),
+        starts=stops.searchsorted([sketcher.sketch(choice[None])[1] for sketcher in sketchers]),
+        budget=Budget(stagnation=1000 + 100 * len(stops)),
+        keep=1,
+    )
+
+
+def _part_of(stops: IntArray, rng: np.random.Generator) -> IntArray:
+    """The stops without a random stretch of a fifth to a half of them."""
+    from_cut = (np.arange(len(stops)) + int(rng.random() * len(stops))) % max(1, len(stops))
+    return stops[from_cut >= rng.uniform(0.2, 0.5) * len(stops)]
+
+
+def _typical_stops(problem: TourProblem) -> float:
+    """How many customers a random choice should have, so that most fit."""
+    return max(0.5, 0.8 * len(problem.customers) * min(1, problem.weight_limit / (problem.weights.sum() or 1e-300)))
+
+
+def _tour(problem: TourProblem, stops: IntArray) -> _Tour:
+    distance = float(problem.legs[np.append(0, stops), np.append(stops, 0)].sum())
+    return _Tour(float(problem.profits[stops].sum()) - problem.cost_per_distance * distance, stops, distance)
+
+
+def _beats(tour: _Tour, other: _Tour) -> bool:
+    """By more than rounding, which tells a tour from its own reverse."""
+    return tour.profit > other.profit + 1e-12 * abs(other.profit)
+
+
+def _result(problem: TourProblem, tour: _Tour, evaluations: int, profits: list[float]) -> TourResult:
+    return TourResult(
+        tour=tuple(problem.names[place] for place in tour.stops),
+        profit=tour.profit,
+        revenue=problem.profits[tour.stops].sum(),
+        distance=tour.distance,
+        weight=problem.weights[tour.stops].sum(),
+        evaluations=evaluations,
+        profits_by_round=tuple(profits),
+        problem=problem,
+    )
