@@ -1,3 +1,4 @@
+from .blend import Blend as Blend
 from .constraints import Constraint as Constraint
 from .contract import Input as Input
 from .contract import Outcomes as Outcomes
@@ -5,5 +6,14 @@ from .contract import ParameterProblem as ParameterProblem
 from .contract import ParameterResult as ParameterResult
 from .contract import Proposal as Proposal
 from .contract import Trials as Trials
+from .creation import Evidence as Evidence
+from .creation import ModelCreation as ModelCreation
+from .creation import ModelPool as ModelPool
 from .goals import Goal as Goal
+from .optimization_analysis import OptimizationAnalysis as OptimizationAnalysis
 from .parameter_optimization import ParameterOptimization as ParameterOptimization
+from .request import AnalysisProblem as AnalysisProblem
+from .result import AnalysisResult as AnalysisResult
+from .subset_selection import SubsetChoice as SubsetChoice
+from .subset_selection import SubsetProblem as SubsetProblem
+from .subset_selection import SubsetSelection as SubsetSelection

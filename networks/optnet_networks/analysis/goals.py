@@ -108,3 +108,12 @@ class Targets(NamedTuple):
     def objective(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The weighted sum of what is to be minimized, less what is to be maximized."""
         return values @ (self.sign * self.weight)
+
+    @property
+    def firmness(self) -> float:
+        """What a unit of miss costs. Beside a minimum or maximum it is high, so that no tolerance is spent on those."""
+        return 10.0 if self.sign.any() and np.isfinite([self.low, self.high]).any() else 1.0
+
+    def cost(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """All goals in one number."""
+        return self.objective(values) + self.firmness * self.miss(values)

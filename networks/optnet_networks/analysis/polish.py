@@ -78,7 +78,10 @@ class Polisher:
         if (best := rated.best()).scores[0] < self.best.scores[0]:
             self.best = best
         sizes = np.abs(region.weights) @ (region.high - region.low) + np.finfo(float).tiny
-        rooms = [-rated.excess[:, None] - _MARGIN, *_room(asked @ region.weights.T, region.least, region.most, 1 / sizes)]
+        rooms = [
+            -rated.excess[:, None] - _MARGIN,
+            *_room(asked @ region.weights.T, region.least, region.most, 1 / sizes),
+        ]
         if self.nearest:
             cost = targets.miss(rated.wanted) ** 2
         else:

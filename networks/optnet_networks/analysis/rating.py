@@ -15,8 +15,6 @@ from .region import Floats, Region
 
 _TIER = 2000.0
 """More than the span of arcsinh, which keeps the order within a tier without bounding what it ranks."""
-_FIRMNESS = 10.0
-"""What a unit of miss costs against a minimum or maximum, so that a value's tolerance is not spent on those."""
 _DOUBT_WHEN_UNMET = 0.1
 UNREPAIRED = 3 * _TIER
 
@@ -90,7 +88,7 @@ class Round(Message):
         targets = self.targets
         with np.errstate(invalid="ignore"):  # an infinite output is a failed trial, like NaN
             miss = targets.miss(wanted)
-            cost = targets.objective(wanted) + doubt + (_FIRMNESS if targets.sign.any() else 1.0) * miss
+            cost = targets.cost(wanted) + doubt
             met = targets.met(wanted).all(axis=1)
         scores = np.where(met, np.arcsinh(cost), _TIER + np.arcsinh(miss + _DOUBT_WHEN_UNMET * doubt))
         scores = np.where(excess > 0, 2 * _TIER + np.arcsinh(excess), scores)

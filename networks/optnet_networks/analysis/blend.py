@@ -1,0 +1,60 @@
+"""A subset of models as one model: per target, their weighted mean."""
+
+import numpy as np
+
+from optnet import BoolArray, FloatArray, IntArray
+from optnet_nodes.regression import Model
+from optnet_nodes.tables import Table
+
+from .creation import Evidence
+
+
+class Blend(Model):
+    """Weighted means of other models."""
+
+    names: tuple[str, ...]
+    """The regressors that made the members."""
+    members: tuple[tuple[Model, ...], ...]
+    """By target and regressor."""
+    weights: FloatArray
+    """By target and regressor; each target's add up to 1."""
+
+    def predict_rows(self, table: Table, rows: IntArray | None = None) -> FloatArray:
+        return np.asarray((self.opinions(table, rows) * self.weights).sum(axis=2))
+
+    def opinions(self, table: Table, rows: IntArray | None = None) -> FloatArray:
+        """Each member's prediction by row, target and regressor; 0 from one without weight."""
+        opinions = np.zeros((len(table.values if rows is None else rows), *self.weights.shape))
+        for target, member in np.argwhere(self.weights):
+            opinions[:, target, member] = self.members[target][member].predict_rows(table, rows)[:, 0]
+        return opinions
+
+    def describe(self) -> str:
+        return "; ".join(
+            f"{target}: {' + '.join(f'{weight:.0%} {name}' for name, weight in zip(self.names, row, strict=True))}"
+            for target, row in zip(self.targets, self.weights, strict=True)
+        )
+
+
+def blend_weights(predicted: FloatArray, measured: FloatArray) -> FloatArray:
+    """Per target, the weights that add up to 1, are not negative and give the least squared error."""
+    from scipy.optimize import nnls
+
+    weights = []
+    for errors in np.moveaxis(predicted - measured[..., None], 1, 0):
+        # With the sum fixed only the direction matters, and one extra equation holds the sum away from zero.
+        system = np.vstack([errors / (np.linalg.norm(errors) or 1.0), np.ones(errors.shape[1])])
+        found = nnls(system, np.append(np.zeros(len(errors)), 1.0))[0]
+        weights.append(found / found.sum())
+    return np.array(weights)
+
+
+def unseen_predictions(evidence: Evidence, subset: BoolArray) -> FloatArray:
+    """The subset's blend at each row of the evidence, with weights that have not seen that row either."""
+    predicted = evidence.predicted[..., subset]
+    parts = evidence.folds if evidence.folds.any() else np.arange(len(predicted)) * 2 // len(predicted)
+    blended = np.empty_like(evidence.measured)
+    for part in np.unique(parts):
+        held = parts == part
+        blended[held] = (predicted[held] * blend_weights(predicted[~held], evidence.measured[~held])).sum(axis=2)
+    return blended

@@ -1,0 +1,14 @@
+description: Fits several regression networks side by side, and keeps each one's predictions for rows it never saw.
+nodes:
+  orchestrator: {type: ModelCreation}
+  gaussian_process: {type: GaussianProcess}
+  quadratic: {type: feature-selection, regressor: {degree: 2}}
+  forest: {type: forest-tuning}
+  mlp: {type: MonotoneMLP}
+connections:
+  - orchestrator.regress -> gaussian_process.fit
+  - orchestrator.regress -> quadratic.fit
+  - orchestrator.regress -> forest.fit
+  - orchestrator.regress -> mlp.fit
+ports:
+  create: orchestrator.create

@@ -1,0 +1,113 @@
+"""The orchestrator of optimization analysis: create models, select a subset, optimize over it."""
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+import optnet
+from optnet import FloatArray, InputError, Node, calls, serves
+from optnet_nodes.regression import RegressionProblem
+from optnet_nodes.search import Budget
+
+from .contract import Outcomes, ParameterProblem, ParameterResult, Trials
+from .creation import Evidence, ModelPool
+from .findings import findings
+from .goals import Targets
+from .request import AnalysisProblem
+from .result import AnalysisResult, Milestone
+from .study import Study, set_up
+from .subset_selection import SubsetChoice, SubsetProblem
+from .surrogate import Surrogate
+
+_START_ROWS = 500
+_UNPREDICTABLE = 0.9
+"""The share of an output's variance that is left unexplained when the inputs say next to nothing about it."""
+
+
+class OptimizationAnalysis(Node):
+    """From a table of measurements, finds the inputs that give the outputs wanted."""
+
+    evaluations: PositiveInt = 6000
+    """The most trials in the search for one proposal."""
+    separation: PositiveFloat = 0.25
+    """The least distance between proposals, with each input measured in its range and weighted by its influence."""
+
+    create = calls(RegressionProblem, ModelPool)
+    select = calls(SubsetProblem, SubsetChoice)
+    optimize = calls(ParameterProblem, ParameterResult)
+
+    @serves
+    def analyse(self, problem: AnalysisProblem) -> AnalysisResult:
+        study = set_up(problem)
+        optnet.progress("creating models", 0, 3)
+        pool = self.create(study.regression())
+        if problem.inputs is None and problem.outputs is None:
+            _check_outputs_follow(study, pool.evidence)
+        optnet.progress("selecting models", 1, 3)
+        known = [study.names.index(name) for name in study.goals if name in study.names]
+        choice = self.select(
+            SubsetProblem(evidence=pool.evidence, goals=study.goals, known=study.points[pool.evidence.rows][:, known])
+        )
+        starts = _promising_rows(study)
+        history: tuple[Milestone, ...] = ()
+        for leader in choice.leaders:
+            optnet.progress(f"optimizing over {' + '.join(leader.models)}", 2, 3, leader.score)
+            surrogate = Surrogate.build(study, pool, leader.models, problem.reach, problem.caution)
+            alternatives = problem.alternatives if leader is choice.leaders[-1] else 0
+            found = self._search(surrogate, starts, alternatives)
+            if not found.best.trusted:
+                # The request rules out all inputs near the data: do the best at the least distance that it allows.
+                least = float(surrogate.remoteness(found.best.values[None])[0])
+                surrogate = surrogate.replace(reach=np.hypot(least, problem.reach))
+                found = self._search(surrogate, np.vstack([found.best.values, starts]), alternatives)
+            best = found.best
+            starts = np.vstack([best.values, starts])
+            history += (
+                Milestone(models=leader.models, score=leader.score, inputs=best.inputs, predicted=best.outputs),
+            )
+            result = findings(surrogate, found, pool.evidence, choice, history, problem.confidence, problem.reach)
+            optnet.best_so_far(result)
+            if optnet.stopping():
+                break
+        return result
+
+    @serves
+    def evaluate(self, trials: Trials[Surrogate]) -> Outcomes:
+        return trials.subject.outcomes(trials.values)
+
+    def _search(self, surrogate: Surrogate, starts: FloatArray, alternatives: int) -> ParameterResult:
+        study = surrogate.study
+        weighted = zip(study.inputs, surrogate.relevance**2, strict=True)
+        return self.optimize(
+            ParameterProblem(
+                inputs=tuple(given.replace(importance=weight) for given, weight in weighted),
+                outputs=study.outputs,
+                goals=study.goals,
+                constraints=study.constraints,
+                subject=surrogate,
+                starts=starts,
+                budget=Budget(evaluations=self.evaluations, stagnation=1 + self.evaluations // 3),
+                polish=True,
+                alternatives=alternatives,
+                separation=self.separation,
+            )
+        )
+
+
+def _promising_rows(study: Study) -> FloatArray:
+    """The inputs of the rows that come nearest the goals, and of an even sample of the others."""
+    columns = [study.table.index(name) for name in study.goals]
+    order = np.argsort(
+        Targets.of(study.goals).cost(np.hstack([study.points, study.measured])[:, columns]), kind="stable"
+    )
+    return np.asarray(study.points[np.append(order[:_START_ROWS], order[_START_ROWS :: 1 + len(order) // _START_ROWS])])
+
+
+def _check_outputs_follow(study: Study, evidence: Evidence) -> None:
+    """A column to minimize or maximize that no model can predict is more likely set than measured."""
+    unexplained = ((evidence.predicted - evidence.measured[..., None]) ** 2).mean(axis=0).min(axis=1)
+    for name, left, variance in zip(study.outputs, unexplained, evidence.measured.var(axis=0), strict=True):
+        if len(study.outputs) > 1 and study.goals[name].direction and left > _UNPREDICTABLE * variance:
+            raise InputError(
+                f"the column {name!r} was taken as an output, but the other columns do not predict it. "
+                "Say which columns are measured with outputs=[...]; those left out are inputs"
+            )

@@ -1,0 +1,137 @@
+"""What stands in for the real system: a blend of models, its uncertainty, and the region in which it is trusted."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+import optnet
+from optnet import FloatArray, Message
+from optnet_nodes.regression import Encoding
+
+from .blend import Blend, blend_weights, unseen_predictions
+from .contract import Outcomes
+from .creation import ModelPool
+from .goals import Targets
+from .patterns import levels_of
+from .study import Study
+from .support import Metric, Support
+from .uncertainty import Uncertainty
+
+_SUPPORT_ROWS = 5000
+_PROBED_ROWS = 200
+
+
+class Surrogate(Message):
+    """Its methods take rows of inputs as the optimizer writes them."""
+
+    study: Study
+    blend: Blend
+    unseen: FloatArray
+    """The blend's predictions for the rows of the evidence."""
+    influence: FloatArray
+    """By input and output: the mean change when the input alone is drawn anew, in standard deviations."""
+    support: Support
+    uncertainty: Uncertainty
+    reach: float
+    caution: float
+
+    @classmethod
+    def build(cls, study: Study, pool: ModelPool, names: tuple[str, ...], reach: float, caution: float) -> Self:
+        evidence = pool.evidence
+        subset = np.isin(evidence.names, names)
+        order = optnet.rng().permutation(len(study.units))
+        encoding = Encoding.learn(study.table, study.names, np.arange(len(order)))
+        blend = Blend(
+            encoding=encoding,
+            targets=study.outputs,
+            names=names,
+            members=tuple(tuple(models[j] for j in np.flatnonzero(subset)) for models in pool.models),
+            weights=blend_weights(evidence.predicted[..., subset], evidence.measured),
+        )
+        influence = _influence(study, blend, study.table.values[order[:_PROBED_ROWS], : len(study.inputs)])
+        relevance = _relevance(influence)[encoding.owners]
+        unseen = unseen_predictions(evidence, subset)
+        held_out = Metric(transform=np.diag(relevance), rows=encoding.encode(study.table, evidence.rows))
+        kept = order[:_SUPPORT_ROWS]
+        return cls(
+            study=study,
+            blend=blend,
+            unseen=unseen,
+            influence=influence,
+            support=Support.around(encoding.encode(study.table, kept), study.units[kept], relevance),
+            uncertainty=Uncertainty.learn(held_out, unseen - evidence.measured, study.units[evidence.rows]),
+            reach=reach,
+            caution=caution,
+        )
+
+    @property
+    def relevance(self) -> FloatArray:
+        """Per input, how much it matters, from 0 to 1."""
+        return _relevance(self.influence)
+
+    def predict(self, points: FloatArray) -> FloatArray:
+        return self.blend.predict_rows(self.study.as_table(points))
+
+    def encode(self, points: FloatArray) -> FloatArray:
+        return self.blend.encoding.encode(self.study.as_table(points))
+
+    def remoteness(self, points: FloatArray) -> FloatArray:
+        """The distance from the data. Between an experiment's levels, or a fixed input's neighbours, there is none."""
+        moved = points.copy()
+        for j, levels in self._bridged.items():
+            nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, points[:, j])]
+            moved[:, j] = np.where((levels[0] < points[:, j]) & (points[:, j] < levels[-1]), nearest, points[:, j])
+        return self.support.remoteness(self.encode(moved))
+
+    def outcomes(self, points: FloatArray) -> Outcomes:
+        predicted = self.predict(points)
+        return Outcomes(
+            values=predicted,
+            doubt=self.caution * self._risk(predicted, self.uncertainty.spread(self.encode(points))),
+            excess=self.remoteness(points) / self.reach - 1,
+            work=len(points) * len(self.study.units) / 20,
+        )
+
+    def _risk(self, predicted: FloatArray, spread: FloatArray) -> FloatArray:
+        """What the uncertainty adds to the expected miss, for Laplace errors, and half of it to a minimum or maximum."""
+        columns, targets = self._output_goals
+        values, spread = predicted[:, columns], spread[:, columns]
+        with np.errstate(over="ignore"):
+            tails = sum(np.exp(-np.abs(values - limit) / spread) for limit in (targets.low, targets.high))
+        return np.asarray((spread * (tails + np.abs(targets.sign)) / 2) @ targets.weight)
+
+    @cached_property
+    def _output_goals(self) -> tuple[list[int], Targets]:
+        goals = {name: goal for name, goal in self.study.goals.items() if name in self.study.outputs}
+        return [self.study.outputs.index(name) for name in goals], Targets.of(goals)
+
+    @cached_property
+    def _bridged(self) -> dict[int, FloatArray]:
+        columns = zip(self.study.inputs, self.study.points.T, strict=True)
+        found = {
+            j: np.unique(cells) if given.low == given.high else levels_of(cells)
+            for j, (given, cells) in enumerate(columns)
+            if not given.levels and not given.steps
+        }
+        return {j: levels for j, levels in found.items() if levels is not None}
+
+
+def _influence(study: Study, blend: Blend, rows: FloatArray) -> FloatArray:
+    """`rows` are in random order, so each takes its new value from the one before."""
+
+    def predict(values: FloatArray) -> FloatArray:
+        return blend.predict_rows(study.table.replace(names=study.names, values=values))
+
+    usual = predict(rows)
+    changes = []
+    for j in range(rows.shape[1]):
+        changed = rows.copy()
+        changed[:, j] = np.roll(rows[:, j], 1)
+        changes.append(np.abs(predict(changed) - usual).mean(axis=0))
+    return np.asarray(np.array(changes) / study.measured.std(axis=0))
+
+
+def _relevance(influence: FloatArray) -> FloatArray:
+    strongest = influence.max(axis=1)
+    return np.asarray(np.sqrt(strongest / strongest.max()) if strongest.any() else np.ones(len(strongest)))
