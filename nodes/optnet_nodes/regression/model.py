@@ -40,12 +40,12 @@ class Model(Message):
 
     def predict(self, table: Any) -> FloatArray:
         """Predict a path's or a data frame's rows: a vector, or with several targets a column for each."""
-        predicted = self.predict_rows(read_table(table))
+        predicted = self.predict_rows(read_table(table, self.encoding.kinds))
         return predicted[:, 0] if len(self.targets) == 1 else predicted
 
     def predictions(self, source: Any) -> Grid:
         """The predictions under the targets' names, as `optnet predict` prints them."""
-        return Grid(self.targets, self.predict_rows(read_table(source)).tolist())
+        return Grid(self.targets, self.predict_rows(read_table(source, self.encoding.kinds)).tolist())
 
     def describe(self) -> str:
         """The model in a few words."""

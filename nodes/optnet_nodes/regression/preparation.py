@@ -63,13 +63,12 @@ def prepare(problem: RegressionProblem) -> Prepared:
         include=include,
         max_features=problem.max_features,
         split_seed=seed,
-        estimate=problem.estimate or ("own" if problem.estimate_only else None),
-        estimate_only=problem.estimate_only,
+        estimate=problem.estimate,
     )
     _check_directions(training)
     # Rows that an orchestrator passes on were checked whole; one of its folds may well be constant.
     if not isinstance(problem.group, np.ndarray):
-        _check_targets_vary(training)
+        _check_varies(training.y, targets)
     test = (table, rows[held]) if held.any() else None
     if problem.test_data is not None:
         test = problem.test_data, _measured_rows(problem.test_data, targets, notes)
@@ -211,10 +210,6 @@ def _check_directions(training: TrainingSet) -> None:
             raise InputError(f"the column {name!r} is a target; directions belong to features")
         if name in training.increasing and name in training.decreasing:
             raise InputError(f"the column {name!r} is in both increasing and decreasing")
-
-
-def _check_targets_vary(training: TrainingSet) -> None:
-    _check_varies(training.y, training.targets)
 
 
 def _check_varies(y: FloatArray, targets: tuple[str, ...]) -> None:

@@ -55,4 +55,4 @@ class RegressionProblem(Message):
     estimate: Estimate | None = None
     """How to estimate the error from the training rows; by default only where that is free."""
     estimate_only: bool = False
-    """For searches: only `estimated_error` is wanted, so the reply carries the mean as its model."""
+    """For searches: reply with only the test error, or without test rows the estimate, and the mean as the model."""

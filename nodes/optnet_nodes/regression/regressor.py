@@ -1,6 +1,6 @@
 """The base of every regressor and regression orchestrator: preparation, testing and the refit, written once."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from optnet import InputError, IntArray, Node, serves
 from ..tables import Table
 from .encoding import positions
 from .model import Model
-from .preparation import listed, prepare
+from .preparation import Prepared, listed, prepare
 from .problem import RegressionProblem
 from .result import Holdout, RegressionResult
 from .training import TrainingSet
+
+Reply = TypeVar("Reply", bound=RegressionResult)
 
 
 class Regressor(Node):
@@ -40,7 +42,7 @@ class Regressor(Node):
         """The estimated error and the work of finding it: by default, over the splits that the request asks for."""
         residuals, work = [], 0.0
         for kept, held in training.estimate_splits():
-            learned = self._learn(training.take(kept).replace(estimate=None, estimate_only=False))
+            learned = self._learn(training.take(kept).replace(estimate=None))
             residuals.append(training.residuals(learned.model, held))
             work += learned.work
         return training.error(np.vstack(residuals)), work
@@ -51,9 +53,8 @@ class Regressor(Node):
         prepared = prepare(problem)
         training = prepared.training
         self.check(training)
-        if training.estimate_only:
-            error, work = self.assess(training)
-            return RegressionResult(features=(), model=training.mean_model(), estimated_error=error, work=work)
+        if problem.estimate_only:
+            return self._errors_alone(prepared)
         learned = self._learn(training)
         found: dict[str, Any] = {"notes": prepared.notes + learned.notes, "training_rows": len(training.rows)}
         if training.estimate and learned.estimated_error is None:
@@ -61,7 +62,11 @@ class Regressor(Node):
             learned = learned.replace(estimated_error=error, work=learned.work + work)
         if prepared.test is None:
             return learned.replace(**found)
-        found |= self._tested(training, learned.model, *prepared.test)
+        found |= _tested(learned.model, *prepared.test)
+        others = {"mean": training.mean_model(), "untuned": None if optnet.stopping() else self.untuned(training)}
+        found["baselines"] = {
+            name: _tested(model, *prepared.test)["test_mae"] for name, model in others.items() if model
+        }
         optnet.best_so_far(learned.replace(**found))
         # A refit that is cut short would be worse than the model at hand.
         if len(prepared.rows) == len(training.rows) or optnet.stopping():
@@ -71,6 +76,11 @@ class Regressor(Node):
         if optnet.stopping():
             return learned.replace(**found)
         return final.replace(**found, estimated_error=learned.estimated_error, evaluations=learned.evaluations)
+
+    def fit_as(self, kind: type[Reply], problem: RegressionProblem) -> Reply:
+        """For a subclass whose `fit` declares a result of its own. Where `learn` did not run, its fields are defaults."""
+        result = Regressor.fit(self, problem)
+        return result if isinstance(result, kind) else kind(**result.field_values())
 
     def check(self, training: TrainingSet) -> None:
         """Refuse what this regressor would otherwise ignore."""
@@ -91,19 +101,24 @@ class Regressor(Node):
             return self.learn(training)
         return RegressionResult(features=(), model=training.mean_model())
 
-    def _tested(self, training: TrainingSet, model: Model, table: Table, rows: IntArray) -> dict[str, Any]:
-        measured = table.values[np.ix_(rows, positions(table, training.targets))]
-        predicted = model.predict_rows(table, rows)
-        errors = np.abs(measured - predicted).mean(axis=0)
-        others = {"mean": training.mean_model(), "untuned": None if optnet.stopping() else self.untuned(training)}
-        return {
-            "test_mae": errors.mean(),
-            "target_maes": dict(zip(training.targets, errors.tolist(), strict=True)),
-            "baselines": {
-                name: np.abs(measured - other.predict_rows(table, rows)).mean()
-                for name, other in others.items()
-                if other is not None
-            },
-            "test_rows": len(rows),
-            "holdout": Holdout(rows=rows, measured=measured, predicted=predicted),
-        }
+    def _errors_alone(self, prepared: Prepared) -> RegressionResult:
+        training = prepared.training
+        bare = RegressionResult(features=(), model=training.mean_model())
+        if prepared.test is None:
+            error, work = self.assess(training)
+            return bare.replace(estimated_error=error, work=work)
+        learned = self._learn(training)
+        return bare.replace(**_tested(learned.model, *prepared.test) | {"holdout": None}, work=learned.work)
+
+
+def _tested(model: Model, table: Table, rows: IntArray) -> dict[str, Any]:
+    """A result's fields about the test."""
+    measured = table.values[np.ix_(rows, positions(table, model.targets))]
+    predicted = model.predict_rows(table, rows)
+    errors = np.abs(measured - predicted).mean(axis=0)
+    return {
+        "test_mae": errors.mean(),
+        "target_maes": dict(zip(model.targets, errors.tolist(), strict=True)),
+        "test_rows": len(rows),
+        "holdout": Holdout(rows=rows, measured=measured, predicted=predicted),
+    }

@@ -34,7 +34,6 @@ class TrainingSet(Message):
     max_features: int | None = None
     split_seed: int = 0
     estimate: Estimate | None = None
-    estimate_only: bool = False
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -98,21 +97,24 @@ class TrainingSet(Message):
         """The model that uses no feature."""
         return MeanModel(encoding=self.encoding.only(()), targets=self.targets, mean=self.y.mean(axis=0))
 
+    def extract(self, kept: IntArray | slice = slice(None)) -> Table:
+        """The features and targets of the rows, or of some positions among them, as a table of their own."""
+        names = (*self.features, *self.targets)
+        return Table(
+            names=names,
+            values=self.table.values[np.ix_(self.rows[kept], positions(self.table, names))],
+            levels={name: self.table.levels[name] for name in self.encoding.levels},
+            dates=self.encoding.dates,
+        )
+
     def problem(self, **changes: Any) -> RegressionProblem:
         """These rows and features alone, as a request to another regressor that keeps no rows back."""
-        names = (*self.features, *self.targets)
-        table = Table(
-            names=names,
-            values=self.table.values[np.ix_(self.rows, positions(self.table, names))],
-            levels={name: self.table.levels[name] for name in self.encoding.levels},
-            dates=tuple(name for name in self.table.dates if name in names),
-        )
         kept = {
             field: tuple(name for name in getattr(self, field) if name in self.features)
             for field in ("increasing", "decreasing", "include")
         }
         given = {
-            "data": table,
+            "data": self.extract(),
             "target": self.targets,
             "features": self.features,
             "test_fraction": 0,

@@ -1,0 +1,142 @@
+"""The orchestrator that runs regressors side by side and ranks them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+import optnet
+from optnet import Chart, Failure, Grid, InputError, Message, NodeError, Section
+from optnet.result import Block
+from optnet_nodes.regression import OLS, Model, RegressionProblem, RegressionResult, Regressor, TrainingSet
+
+
+class Ranked(Message):
+    """One regressor's place."""
+
+    name: str
+    """Its node's name."""
+    error: float | None = None
+    """Its mean absolute error on the folds."""
+    standard_error: float | None = None
+    """How uncertain its distance from the best is, judged by how that varies among the folds."""
+    failure: str | None = None
+    """Why it has no error."""
+
+
+class RankingResult(RegressionResult):
+    """The best regressor's model, and the ranking."""
+
+    ranking: tuple[Ranked, ...] = ()
+    """The regressors, best first, by their errors on the same folds of the training rows."""
+
+    def facts(self) -> dict[str, object]:
+        return ({"Best regressor": self.ranking[0].name} if self.ranking else {}) | super().facts()
+
+    def summary(self) -> Sequence[Block]:
+        facts, *rest = super().summary()
+        return [facts, self.tables()["ranking"], *rest]
+
+    def sections(self) -> Sequence[Section]:
+        shown = [entry for entry in self.ranking if entry.error is not None]
+        bars = {
+            "type": "bar",
+            "x": [entry.name for entry in shown],
+            "y": [entry.error for entry in shown],
+            "error_y": {"type": "data", "array": [entry.standard_error or 0 for entry in shown]},
+        }
+        chart = Chart(
+            "Errors on the same folds", [bars], y="mean absolute error", layout={"xaxis": {"type": "category"}}
+        )
+        return [Section("Ranking", [chart]), *super().sections()]
+
+    def tables(self) -> Mapping[str, Grid]:
+        rows = [[entry.name, entry.error, entry.standard_error, entry.failure] for entry in self.ranking]
+        header = ["regressor", "cross-validated MAE", "standard error of the gap", "left out because"]
+        return {**super().tables(), "ranking": Grid(header, rows, "Ranking")}
+
+
+class ModelSelection(Regressor):
+    """Ranks the connected regressors by cross-validation on the same folds, and delivers the best one's model."""
+
+    folds: Annotated[int, Field(ge=2, le=100)] = 5
+    """How many folds. Each regressor does its whole search in each, so none gains by searching more."""
+
+    regress = optnet.calls(RegressionProblem, RegressionResult, many=True)
+
+    honours_directions: ClassVar[bool] = True
+    selects_features: ClassVar[bool] = True
+
+    def fit(self, problem: RegressionProblem) -> RankingResult:
+        """Rank on the training rows, test the best regressor, then refit it on all rows."""
+        return self.fit_as(RankingResult, problem)
+
+    def learn(self, training: TrainingSet) -> RankingResult:
+        ranking, work = self._ranking(training)
+        best = self.regress(training.problem(max_features=training.max_features), to=ranking[0].name)
+        return RankingResult(
+            features=best.features,
+            model=best.model,
+            estimated_error=ranking[0].error,
+            evaluations=sum(entry.error is not None for entry in ranking),
+            work=work + best.work,
+            ranking=ranking,
+        )
+
+    def refit(self, everything: TrainingSet, learned: RegressionResult) -> RegressionResult:
+        best = self.regress(everything.problem(max_features=everything.max_features), to=learned["ranking"][0].name)
+        return learned.replace(features=best.features, model=best.model, work=learned.work + best.work)
+
+    def untuned(self, training: TrainingSet) -> Model:
+        return OLS().learn(training).model
+
+    def _ranking(self, training: TrainingSet) -> tuple[list[Ranked], float]:
+        names = self.regress.servers
+        splits = [training.holdout()] if training.estimate == "validation" else training.folds(self.folds)
+        problems = [
+            training.take(kept).problem(
+                test_data=training.extract(held), estimate_only=True, max_features=training.max_features
+            )
+            for kept, held in splits
+        ]
+        # Regressor by regressor, so that an interrupt leaves whole results to rank.
+        replies = self.regress.attempt(problems * len(names), to=[name for name in names for _ in problems])
+        errors, failures = {}, {}
+        for number, name in enumerate(names):
+            own = replies[number * len(problems) : (number + 1) * len(problems)]
+            fits = [reply for reply in own if not isinstance(reply, Failure)]
+            by_fold = np.array([_error(fit, training) for fit in fits])
+            if len(fits) == len(own) and np.isfinite(by_fold).all():
+                errors[name] = by_fold
+            else:
+                failures[name] = next((reply for reply in own if isinstance(reply, Failure)), None)
+        left_out = [
+            Ranked(name=name, failure=failure.cause if failure else "its test error is not a number")
+            for name, failure in failures.items()
+        ]
+        if not errors and not optnet.stopping():
+            refused = all(failure and isinstance(failure.error, InputError) for failure in failures.values())
+            causes = "; ".join(f"{entry.name}: {entry.failure}" for entry in left_out)
+            raise (InputError if refused else NodeError)(f"no regressor could be fitted. {causes}")
+        work = sum(reply.work for reply in replies if not isinstance(reply, Failure))
+        return _ranked(errors, [len(held) for _, held in splits]) + left_out, work
+
+
+def _error(fit: RegressionResult, training: TrainingSet) -> float:
+    if fit.target_maes:
+        return float(np.array([fit.target_maes[name] for name in training.targets]) @ training.target_weights)
+    return np.nan if fit.test_mae is None else fit.test_mae
+
+
+def _ranked(errors: dict[str, optnet.FloatArray], sizes: list[int]) -> list[Ranked]:
+    means = {name: np.average(by_fold, weights=sizes) for name, by_fold in errors.items()}
+    order = sorted(means, key=means.__getitem__)
+    return [
+        Ranked(
+            name=name,
+            error=means[name],
+            standard_error=(errors[name] - errors[order[0]]).std(ddof=1) / len(sizes) ** 0.5 if sizes[1:] else None,
+        )
+        for name in order
+    ]

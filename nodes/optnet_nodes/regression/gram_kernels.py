@@ -1,0 +1,209 @@
+"""Least squares for many subsets from one Gram matrix: by Cholesky factors, or for neighbours by sweeping."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from optnet import BoolArray, FloatArray, IntArray
+
+from ..compiled import kernel
+
+COLLINEAR = 1e-12
+"""A term adds nothing when the others leave less than this of its variance."""
+_REORDERED = {"reassoc", "contract"}
+
+
+class Terms(NamedTuple):
+    """The terms that a batch uses, the commonest first: their `columns` in the masks and `places` in `gram`."""
+
+    columns: IntArray
+    places: IntArray
+    gram: FloatArray
+    cross: FloatArray
+    directions: IntArray
+
+
+class Held(NamedTuple):
+    """Validation rows: `x` has a row per column of the masks, and `y` one per target."""
+
+    x: FloatArray
+    y: FloatArray
+
+
+class Factor(NamedTuple):
+    """The Cholesky factor of the independent `terms`, with reciprocals on its diagonal, and the targets in its basis."""
+
+    terms: IntArray
+    lower: FloatArray
+    projections: FloatArray
+
+
+class Fits(NamedTuple):
+    """Per subset: its rank and, per target, the variance that it explains and its absolute error on the held rows."""
+
+    ranks: IntArray
+    explained: FloatArray
+    absolute: FloatArray
+
+
+@kernel(fastmath=_REORDERED)
+def _append(terms: Terms, factor: Factor, rank: int, term: int) -> int:
+    """Extend the factor by a term, unless it is collinear with those before. Returns the new rank."""
+    lower, gram, place = factor.lower, terms.gram, terms.places[term]
+    if rank == len(lower):
+        return rank
+    pivot = gram[place, place]
+    for row in range(rank):
+        entry = gram[place, terms.places[factor.terms[row]]]
+        for column in range(row):
+            entry -= lower[row, column] * lower[rank, column]
+        entry *= lower[row, row]
+        lower[rank, row] = entry
+        pivot -= entry * entry
+    if pivot <= COLLINEAR * max(1.0, gram[place, place]):
+        return rank
+    lower[rank, rank] = 1 / np.sqrt(pivot)
+    for target in range(len(factor.projections)):
+        entry = terms.cross[term, target]
+        for column in range(rank):
+            entry -= lower[rank, column] * factor.projections[target, column]
+        factor.projections[target, rank] = entry * lower[rank, rank]
+    factor.terms[rank] = term
+    return rank + 1
+
+
+@kernel(fastmath=_REORDERED)
+def _solve(factor: Factor, rank: int, weights: FloatArray) -> None:
+    for target in range(len(weights)):
+        for row in range(rank):
+            weights[target, row] = factor.projections[target, row]
+        for row in range(rank - 1, -1, -1):
+            weight = weights[target, row] * factor.lower[row, row]
+            weights[target, row] = weight
+            for column in range(row):
+                weights[target, column] -= weight * factor.lower[row, column]
+
+
+@kernel
+def _keep_directions(terms: Terms, factor: Factor, rank: int, weights: FloatArray) -> int:
+    """Drop terms whose weights have the wrong sign, the worst first. Returns the new rank."""
+    while True:
+        worst, wrongest = -1, 0.0
+        for row in range(rank):
+            for target in range(len(weights)):
+                signed = terms.directions[factor.terms[row]] * weights[target, row]
+                if signed < wrongest:
+                    worst, wrongest = row, signed
+        if worst < 0:
+            return rank
+        before, rank = rank, worst
+        for row in range(worst + 1, before):
+            rank = _append(terms, factor, rank, factor.terms[row])
+        _solve(factor, rank, weights)
+
+
+@kernel(fastmath=_REORDERED)
+def _absolute_error(
+    terms: Terms, factor: Factor, rank: int, weights: FloatArray, x: FloatArray, y: FloatArray
+) -> float:
+    residuals = y.copy()
+    for row in range(rank):
+        column, weight = x[terms.columns[factor.terms[row]]], weights[row]
+        for at in range(len(residuals)):
+            residuals[at] -= weight * column[at]
+    total = 0.0
+    for at in range(len(residuals)):
+        total += abs(residuals[at])
+    return total
+
+
+@kernel
+def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, directed: bool, fits: Fits) -> None:
+    """Fit each mask. The factor of the terms that it shares with the mask before, from the first on, is kept."""
+    weights = np.empty(factor.projections.shape)
+    listed = np.empty(len(terms.columns) + 1, np.int64)
+    for subset in range(len(masks)):
+        count = 0
+        for term in range(len(terms.columns)):
+            listed[count] = term
+            count += masks[subset, terms.columns[term]]
+        rank = 0
+        while subset and rank < min(count, fits.ranks[subset - 1]) and factor.terms[rank] == listed[rank]:
+            rank += 1
+        for at in range(rank, count):
+            rank = _append(terms, factor, rank, listed[at])
+        if directed or held.y.size:
+            _solve(factor, rank, weights)
+        if directed:
+            rank = _keep_directions(terms, factor, rank, weights)
+        fits.ranks[subset] = rank
+        for target in range(len(weights)):
+            for row in range(rank):
+                fits.explained[subset, target] += factor.projections[target, row] ** 2
+            if held.y.size:
+                error = _absolute_error(terms, factor, rank, weights[target], held.x, held.y[target])
+                fits.absolute[subset, target] = error
+
+
+class Tableau(NamedTuple):
+    """For a chosen subset. `rows` holds its Gram rows, beside its inner products with the targets and an identity.
+
+    `sweep` turns these into each term's and target's regression on the subset, and the inverse Gram matrix. It
+    also takes what the subset explains out of `variances` and `cross`, and adds it to `explained`.
+    """
+
+    chosen: IntArray
+    rows: FloatArray
+    variances: FloatArray
+    cross: FloatArray
+    explained: FloatArray
+
+
+@kernel(fastmath=_REORDERED)
+def sweep(tableau: Tableau) -> bool:
+    """Gauss-Jordan elimination on the chosen terms. Returns False if they are collinear."""
+    rows, width = tableau.rows, len(tableau.variances)
+    for row in range(len(rows)):
+        own = rows[row]
+        pivot = own[tableau.chosen[row]]
+        if pivot <= COLLINEAR:
+            return False
+        for term in range(width):
+            tableau.variances[term] -= own[term] ** 2 / pivot
+        for target in range(len(tableau.explained)):
+            weight = own[width + target] / pivot
+            tableau.explained[target] += weight * own[width + target]
+            for term in range(width):
+                tableau.cross[term, target] -= weight * own[term]
+        for column in range(len(own)):
+            own[column] /= pivot
+        for other in range(len(rows)):
+            if other != row:
+                changed, multiple = rows[other], rows[other, tableau.chosen[row]]
+                for column in range(len(own)):
+                    changed[column] -= multiple * own[column]
+    return True
+
+
+@kernel
+def fit_flips(tableau: Tableau, flips: IntArray, sizes: IntArray, fits: Fits) -> None:
+    """Fit each neighbour of a swept subset in constant time: drop one term, add one, or both."""
+    rows, width, targets = tableau.rows, len(tableau.variances), len(tableau.explained)
+    row_of = np.full(width, -1)
+    for row in range(len(rows)):
+        row_of[tableau.chosen[row]] = row
+    for subset in range(len(flips)):
+        row = row_of[flips[subset, 0]]
+        added = flips[subset, 1] if row >= 0 else flips[subset, 0]
+        # The variance of the dropped term that the others leave, and the added term's weight on it.
+        freed = 1 / rows[row, width + targets + row] if row >= 0 else 0.0
+        overlap = rows[row, added] if row >= 0 and added >= 0 else 0.0
+        variance = tableau.variances[added] + overlap**2 * freed if added >= 0 else 0.0
+        sizes[subset] = len(rows) - (row >= 0) + (added >= 0)
+        fits.ranks[subset] = len(rows) - (row >= 0) + (variance > COLLINEAR)
+        for target in range(targets):
+            weight = rows[row, width + target] if row >= 0 else 0.0
+            explained = tableau.explained[target] - weight**2 * freed
+            if variance > COLLINEAR:
+                explained += (tableau.cross[added, target] + overlap * weight * freed) ** 2 / variance
+            fits.explained[subset, target] = explained
