@@ -1,0 +1,96 @@
+"""The node."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, cast
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+import optnet
+
+from ..regression import RegressionProblem, RegressionResult, Regressor, TrainingSet
+from .model import Guarantee, MonotoneModel
+from .result import MonotoneResult
+
+if TYPE_CHECKING:
+    from .fitting import Fitter
+
+_SCORING_LAYERS = (4,)
+_MOSTLY = 0.75
+
+
+def _as_layers(widths: Any) -> Any:
+    return (widths,) if isinstance(widths, int) else widths
+
+
+Width = Annotated[int, Field(ge=1, le=1024)]
+Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16), BeforeValidator(_as_layers)]
+
+
+class MonotoneMLP(Regressor):
+    """A multilayer perceptron that is monotone in the problem's `increasing` and `decreasing` columns."""
+
+    hidden: Layers | None = None
+    """The units in each hidden layer, such as 10 or [16, 8]; by default chosen from the training rows."""
+    method: Literal["auto", "proof", "construction", "penalty", "backpropagation"] = "auto"
+    """How directions are kept. `penalty`, the paper's method alone, and `backpropagation` guarantee nothing."""
+    power: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """The Box-Cox power for positive targets, 1 for none and 0 for the logarithm; by default chosen."""
+    members: Annotated[int, Field(ge=1, le=32)] | None = None
+    """How many networks are averaged; by default 1 if `hidden` is set, and otherwise up to 5."""
+
+    honours_directions: ClassVar[bool] = True
+
+    @optnet.serves
+    def fit(self, problem: RegressionProblem) -> MonotoneResult:
+        """Learn from the training rows, test on the others, then refit on all."""
+        return self.fit_as(MonotoneResult, problem)
+
+    def learn(self, training: TrainingSet) -> MonotoneResult:
+        fitter = self._fitter(training)
+        fit = fitter.fit()
+        guarantee = Guarantee()
+        if fit.method in ("proof", "construction"):
+            guarantee = Guarantee.of(training, fit.method)
+        elif training.directions.any():
+            optnet.warn(f"the method {fit.method} does not guarantee a monotone model")
+        if self.method == "proof" and fit.method == "construction":
+            optnet.warn("no proof was found within the work allowed, so the model is monotone by construction")
+        model = MonotoneModel(
+            encoding=training.encoding,
+            targets=training.targets,
+            network=fit.function,
+            guarantee=guarantee,
+            hidden=fit.hidden,
+            members=fit.members,
+            power=fit.power,
+        )
+        return MonotoneResult(features=training.features, model=model, guarantee=guarantee, work=fitter.work)
+
+    def refit(self, everything: TrainingSet, learned: RegressionResult) -> MonotoneResult:
+        """Keep the transform, the layers and the number of networks that the training rows chose."""
+        model = cast(MonotoneModel, learned.model)
+        choices: dict[str, Any] = {"power": model.power, "hidden": model.hidden, "members": model.members}
+        if model.guarantee.kind == "construction":
+            choices["method"] = "construction"
+        return self.replace(choices).learn(everything)
+
+    def assess(self, training: TrainingSet) -> tuple[float, float]:
+        """A search compares many subsets, so unless it asks for cross-validation it gets one small network's error."""
+        if training.estimate == "cross-validation":
+            return super().assess(training)
+        method = self.method if self.method in ("penalty", "backpropagation") else "construction"
+        power = 1.0 if self.power is None else self.power
+        small = self.replace({"hidden": self.hidden or _SCORING_LAYERS, "members": 1, "method": method, "power": power})
+        independent = not training.ordered and len(np.unique(training.units)) > _MOSTLY * len(training.rows)
+        if training.estimate == "validation" or not independent or not training.features:
+            return Regressor.assess(small, training)
+        fitter = small._fitter(training)
+        return float(fitter.quick_errors() @ training.target_weights), fitter.work
+
+    def _fitter(self, training: TrainingSet) -> "Fitter":
+        from .fitting import Fitter
+        from .sample import Sample
+
+        sample = Sample(training.x, training.y, training.directions, training.units)
+        method = None if self.method == "auto" else self.method
+        return Fitter(sample, method, self.power, self.hidden, self.members, optnet.rng())

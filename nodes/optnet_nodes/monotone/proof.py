@@ -1,0 +1,136 @@
+"""Branch and bound that proves a network monotone on a box, or finds points where it is not.
+
+On each sub-box every quantity is enclosed by a form: a centre, a term linear in the inputs, and a bound on the
+remainder. The remainder shrinks with the square of the box's width, where plain intervals shrink with the width.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import optnet
+from optnet import FloatArray, IntArray
+
+from .activation import Band, Intervals
+from .architecture import Architecture
+from .objective import rising_tangents
+from .propagation import Pass
+
+_ROUNDING = 1e-10
+"""Taken off every bound, relative to the largest slope that the weights allow. Rounding errs far less."""
+_BATCH_CELLS = 100_000
+
+
+class Form(NamedTuple):
+    """Within `error` of `centre + sum(linear[i] * t[i])`, where t[i] in [-1, 1] is input i's place in the box.
+
+    Units run along the last axis but one, and boxes along the last.
+    """
+
+    centre: FloatArray
+    linear: FloatArray
+    error: FloatArray
+
+    def spread(self) -> FloatArray:
+        return np.abs(self.linear).sum(axis=0)  # type: ignore[no-any-return]
+
+    def mapped(self, matrix: FloatArray) -> "Form":
+        return Form(matrix @ self.centre, matrix @ self.linear, np.abs(matrix) @ self.error)
+
+    def through(self, band: Band) -> "Form":
+        return Form(band.middle, band.slope * self.linear, band.error + np.abs(band.slope) * self.error)
+
+    def times(self, factor: "Form") -> "Form":
+        """The product of a stack of forms with one form."""
+        own, other = self.spread() + self.error, factor.spread() + factor.error
+        return Form(
+            self.centre * factor.centre,
+            self.linear * factor.centre + self.centre * factor.linear[:, None],
+            np.abs(self.centre) * factor.error + np.abs(factor.centre) * self.error + own * other,
+        )
+
+
+class Verdict(NamedTuple):
+    """What a search found. It is a proof if no box was left open and no counterexample was met."""
+
+    proved: bool
+    counterexamples: FloatArray
+    boxes: int
+
+
+def slope_forms(
+    architecture: Architecture, weights: FloatArray, tangents: FloatArray, centres: FloatArray, radii: FloatArray
+) -> Form:
+    """Enclose the slopes along `tangents`, (tangents, outputs), on each box."""
+    *inner, last = architecture.layers(weights)
+    source = Form(centres, np.eye(len(centres))[:, :, None] * radii, np.zeros_like(centres))
+    gains = []
+    for depth, layer in enumerate(inner, 1):
+        net = source.mapped(layer[:, :-1])
+        intervals = Intervals(net.centre + layer[:, -1:], net.spread() + net.error)
+        gains.append(net.through(intervals.slope_band()))
+        if depth < len(inner):
+            source = net.through(intervals.activity_band())
+    onward = [layer[:, : len(gain.centre)] for layer, gain in zip([*inner[1:], last], gains, strict=True)]
+    # The first layer's kappa is constant, so it joins the weights after it, and cancellation between units is kept.
+    matrices = onward[0] * (inner[0][:, :-1] @ tangents).mT
+    slopes = Form(gains[0].centre, gains[0].linear[:, None], gains[0].error).mapped(matrices)
+    for matrix, gain in zip(onward[1:], gains[1:], strict=True):
+        slopes = slopes.times(gain).mapped(matrix)
+    return slopes._replace(centre=slopes.centre + architecture.direct(weights) @ tangents)
+
+
+def prove(
+    architecture: Architecture,
+    weights: FloatArray,
+    directions: IntArray,
+    domain: tuple[FloatArray, FloatArray],
+    max_boxes: int,
+    enough: int = 100,
+) -> Verdict:
+    """Split the domain until every slope has the right sign on every part, or `enough` counterexamples are met."""
+    tangents = rising_tangents(directions)
+    slack = _ROUNDING * _steepest(architecture, weights)
+    influence = np.abs(architecture.layers(weights)[0][:, :-1]).mean(axis=0)[:, None]
+    batch = max(_BATCH_CELLS // _cells(architecture, directions), 16)
+    low, high = domain
+    boxes = np.stack([(low + high) / 2, (high - low) / 2])[:, :, None]
+    counterexamples = np.empty((architecture.inputs, 0))
+    visited = 0
+    while boxes.size and visited + boxes.shape[2] <= max_boxes and counterexamples.shape[1] < enough:
+        if optnet.stopping():
+            break
+        (centres, radii), boxes = boxes[:, :, :batch], boxes[:, :, batch:]
+        visited += centres.shape[1]
+        slopes = slope_forms(architecture, weights, tangents, centres, radii)
+        bounds = (slopes.centre - slopes.spread() - slopes.error).reshape(-1, centres.shape[1])
+        undecided = np.flatnonzero(~(bounds.min(axis=0) >= slack))
+        linear = slopes.linear.reshape(len(centres), *bounds.shape)[:, bounds.argmin(axis=0)[undecided], undecided]
+        centres, radii = centres[:, undecided], radii[:, undecided]
+        corners = centres - np.sign(linear) * radii
+        wrong = Pass(architecture, weights, corners, tangents).slopes.min(axis=(0, 1)) < 0
+        counterexamples = np.concatenate([counterexamples, corners[:, wrong]], axis=1)
+        boxes = np.concatenate([boxes, _halves(centres[:, ~wrong], radii[:, ~wrong], influence)], axis=2)
+    return Verdict(not boxes.size and not counterexamples.size, counterexamples, visited)
+
+
+def box_work(architecture: Architecture, directions: IntArray) -> float:
+    """About how many microseconds a box takes."""
+    return _cells(architecture, directions) / 100
+
+
+def _cells(architecture: Architecture, directions: IntArray) -> int:
+    """About how many numbers the forms of one box hold."""
+    slopes = int(np.count_nonzero(directions)) * (sum(architecture.hidden[1:]) + architecture.outputs)
+    return (architecture.inputs + 2) * (sum(architecture.hidden) + slopes)
+
+
+def _halves(centres: FloatArray, radii: FloatArray, influence: FloatArray) -> FloatArray:
+    """Cut each box across the input that moves the first layer most."""
+    shift = radii / 2 * (np.arange(len(radii))[:, None] == (radii * influence).argmax(axis=0))
+    return np.stack([np.hstack([centres - shift, centres + shift]), np.tile(radii - shift, 2)])
+
+
+def _steepest(architecture: Architecture, weights: FloatArray) -> float:
+    """A bound on every slope, and on every term summed to get one."""
+    return float(np.prod([1 + np.abs(layer[:, :-1]).sum(axis=1).max() for layer in architecture.layers(weights)]))

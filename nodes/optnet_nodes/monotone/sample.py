@@ -1,0 +1,97 @@
+"""The rows that networks learn from, and the way from a trained network to a finished function."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from optnet import FloatArray, IntArray
+
+from .adam import Adam
+from .architecture import Architecture
+from .marquardt import Marquardt, step_work
+from .objective import Examples, rising_tangents
+from .perceptron import Perceptron
+from .propagation import Pass
+from .transform import Transform
+
+Trainer: TypeAlias = Marquardt | Adam
+_MARGIN = 0.05
+"""How far past the data, as a share of each input's range, the network itself is used."""
+_MOST_STEP_WORK = 30_000
+_VALIDATION_PARTS = 8
+_SLOPE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Standardized inputs `x`, targets `y` in their own units, and the power that transforms the targets.
+
+    `units` numbers the sets of rows, such as repeats, that validation must not part.
+    """
+
+    x: FloatArray
+    y: FloatArray
+    directions: IntArray
+    units: IntArray
+    power: float = 1.0
+
+    @cached_property
+    def transform(self) -> Transform:
+        return Transform.learn(self.y, self.power)
+
+    @cached_property
+    def examples(self) -> Examples:
+        return Examples(self.x.T, self.transform.targets(self.y).T.copy(), self.transform.emphasis(self.y).T.copy())
+
+    @cached_property
+    def ranges(self) -> FloatArray:
+        """Each input's lowest value, highest value and margin."""
+        low, high = self.x.min(axis=0), self.x.max(axis=0)
+        return np.stack([low, high, _MARGIN * np.where(high > low, high - low, 1.0)])
+
+    @property
+    def domain(self) -> tuple[FloatArray, FloatArray]:
+        """The box that every input is brought into before the network sees it."""
+        low, high, margin = self.ranges
+        return low - margin, high + margin
+
+    def thinned(self, rows: int, rng: np.random.Generator) -> "Sample":
+        """At most this many of the rows."""
+        if len(self.x) <= rows:
+            return self
+        kept = rng.choice(len(self.x), rows, replace=False)
+        return Sample(self.x[kept], self.y[kept], self.directions, self.units[kept], self.power)
+
+    def architecture(self, hidden: tuple[int, ...]) -> Architecture:
+        return Architecture(self.x.shape[1], hidden, self.y.shape[1])
+
+    def affords_marquardt(self, hidden: tuple[int, ...]) -> bool:
+        return step_work(self.architecture(hidden), len(self.x)) <= _MOST_STEP_WORK
+
+    def trainer(self, hidden: tuple[int, ...], constrained: bool, rng: np.random.Generator) -> Trainer:
+        """A new network, with the optimizer that suits its size."""
+        architecture = self.architecture(hidden)
+        signs = architecture.signs(self.directions) if constrained else np.zeros(architecture.size)
+        if self.affords_marquardt(hidden):
+            return Marquardt(architecture, self.examples, rng, signs)
+        distinct, ranks = np.unique(self.units, return_inverse=True)
+        held = rng.permutation(len(distinct))[ranks] % _VALIDATION_PARTS == 0
+        return Adam(architecture, self.examples, rng, signs, held)
+
+    def function(self, trainers: list[Trainer]) -> Perceptron:
+        """The mean of these networks, continued beyond the data with its mean slope in each directed input."""
+        architecture, weights = trainers[0].architecture.averaged([trainer.weights for trainer in trainers])
+        slopes = np.zeros((architecture.outputs, architecture.inputs))
+        if self.directions.any():
+            points = self.examples.points[:, :: 1 + len(self.x) // _SLOPE_ROWS]
+            forward = Pass(architecture, weights, points, rising_tangents(self.directions))
+            slopes[:, self.directions != 0] = forward.slopes.mean(axis=2).T.clip(min=0)
+        return Perceptron.assemble(architecture, weights, self.ranges, slopes * self.directions, self.transform)
+
+    def errors(self, trainer: Trainer) -> FloatArray:
+        """Each target's expected mean absolute error on new rows."""
+        rows, inflation = trainer.validation()
+        predicted = self.function([trainer]).evaluate(self.x[rows])[0]
+        return np.asarray(inflation * np.abs(predicted - self.y[rows]).mean(axis=0))
