@@ -23,7 +23,8 @@ def audited(
     relative_gap: float | None = None,
 ) -> RoutingResult:
     """Measure a routing and give it its status. `proof` is a reason why no routing can be feasible."""
-    _check_paths(problem, routing)
+    if defect := misplaced_paths(problem, routing):
+        raise ValueError(defect)
     links = problem.links
     class_loads = routing.loads(problem)
     loads = class_loads if model.by_class else class_loads.sum(axis=1, keepdims=True)
@@ -61,14 +62,12 @@ def audited(
 
 def demand_name(problem: RoutingProblem, demand: int) -> str:
     """A demand as a message names it."""
-    source, target = problem.demands.source[demand], problem.demands.target[demand]
-    return f"demand {demand} ({problem.nodes[source]} to {problem.nodes[target]})"
+    return f"demand {demand} ({problem.demand_name(demand)})"
 
 
 def link_name(problem: RoutingProblem, link: int) -> str:
     """A link as a message names it."""
-    source, target = problem.links.source[link], problem.links.target[link]
-    return f"link {link} ({problem.nodes[source]} to {problem.nodes[target]})"
+    return f"link {link} ({problem.link_name(link)})"
 
 
 def and_others(positions: Ints) -> str:
@@ -90,8 +89,8 @@ def _value(
             return model.integral(problem, loads) + float(loads.sum(axis=1) @ problem.links.propagation_ms)
 
 
-def _check_paths(problem: RoutingProblem, routing: Routing) -> None:
-    """Raise unless each path leads from its demand's source to its target: anything else is a router's defect."""
+def misplaced_paths(problem: RoutingProblem, routing: Routing) -> str | None:
+    """What is wrong, unless each path leads from its demand's source to its target through nodes that allow it."""
     demands, moving = problem.demands, routing.hops > 0
     tails, heads = problem.links.source[routing.links], problem.links.target[routing.links]
     first, last = routing.start[:-1][moving], routing.start[1:][moving] - 1
@@ -100,9 +99,10 @@ def _check_paths(problem: RoutingProblem, routing: Routing) -> None:
     ends = demands.source[routing.demand]
     ends[moving] = heads[last]
     if (came_from != tails).any() or (ends != demands.target[routing.demand]).any():
-        raise ValueError("a path does not lead from its demand's source to its target")
+        return "a path does not lead from its demand's source to its target"
     if problem.transit is not None and not np.delete(problem.transit[heads], last).all():
-        raise ValueError("a path crosses a node that carries no transit traffic")
+        return "a path crosses a node that carries no transit traffic"
+    return None
 
 
 def _unrouted(problem: RoutingProblem, routing: Routing) -> Blame | None:

@@ -14,8 +14,8 @@ from optnet.message import plain
 from optnet.result import Block
 
 from ..delay.contract import DelayModel, Floats
-from ..topologies.reading import ProblemInput, default_problem
 from ..topologies.problem import RoutingProblem
+from ..topologies.reading import ProblemInput, default_problem
 
 Ints: TypeAlias = NDArray[np.int64]
 Objective: TypeAlias = Literal["congestion", "total-utilization", "peak-utilization", "equilibrium"]

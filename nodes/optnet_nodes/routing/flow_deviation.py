@@ -1,0 +1,75 @@
+"""The flow-deviation router."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+import optnet
+
+from .audit import audited, misplaced_paths
+from .contract import Routing, RoutingRequest, RoutingResult
+from .router import Router
+
+
+class FlowDeviation(Router):
+    """Routes demands on generated paths, each within its delay bound, by flow deviation in an augmented Lagrangian."""
+
+    method: Literal["newton", "classic"] = "newton"
+    """How flow deviates: by Newton steps between paths, or by the far slower step of Fratta, Gerla and Kleinrock."""
+    gap: float = Field(default=1e-6, ge=1e-13, lt=1)
+    """The relative gap at which flows count as optimal."""
+    effort: NonNegativeFloat = Field(default=1.0, le=1e6)
+    """Scales the budget of the search for better choices of paths; 0 takes the first feasible routing."""
+    max_iterations: PositiveInt | None = None
+    """Return the best routing so far after this many steps."""
+    max_seconds: PositiveFloat | None = None
+    """Return the best routing so far after this time."""
+
+    @optnet.serves
+    def route(self, request: RoutingRequest) -> RoutingResult:
+        from .solver.solve import Solver
+
+        model, objective = self.model_for(request)
+        if request.start is not None:
+            _check_start(request, request.start)
+        deadline = optnet.Deadline(self.max_seconds)
+
+        def halted(iterations: int) -> bool:
+            if iterations == self.max_iterations or deadline.passed():
+                optnet.warn("the router stopped at its limit of iterations or time, so a better routing may exist")
+                return True
+            return optnet.stopping()
+
+        solver = Solver(request, model, objective, halted)
+        routing = solver.run(self.gap, self.effort, self.method == "classic")
+        found = solver.relaxation
+        # Where classes delay each other unequally, an equilibrium minimizes nothing.
+        has_bound = found.proof is None and not (objective == "equilibrium" and model.by_class)
+        return audited(
+            request.problem,
+            routing,
+            model,
+            objective,
+            proof=found.proof,
+            lower_bound=found.lower_bound if has_bound else None,
+            iterations=solver.flows.iterations,
+            relative_gap=found.gap if solver.relaxed and found.proof is None else None,
+        )
+
+
+def _check_start(request: RoutingRequest, start: Routing) -> None:
+    """The kernels trust every position in a routing."""
+    problem, count = request.problem, len(start.demand)
+    fits = (
+        len(start.rate_mbps) == len(start.start) - 1 == count
+        and (start.max_delay_ms is None or (len(start.max_delay_ms) == count and (start.max_delay_ms > 0).all()))
+        and (start.start[0], start.start[-1]) == (0, len(start.links))
+        and (start.hops >= 0).all()
+        and (np.isfinite(start.rate_mbps) & (start.rate_mbps >= 0)).all()
+        and ((start.demand >= 0) & (start.demand < len(problem.demands.source))).all()
+        and ((start.links >= 0) & (start.links < len(problem.links.source))).all()
+    )
+    fault = misplaced_paths(problem, start) if fits else "its arrays do not fit the problem's links and demands"
+    if fault:
+        raise optnet.InputError(f"start is no routing of this problem: {fault}")

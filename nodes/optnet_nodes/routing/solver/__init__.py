@@ -1,0 +1,1 @@
+"""The flow-deviation solver: compiled steps, and the Python that steers them."""

@@ -1,0 +1,71 @@
+"""A Cholesky factor that follows an active set. It is upper triangular, in the leading `size` rows and columns."""
+
+import math
+
+from ...delay.contract import Floats
+from .state import inner
+
+_RIDGE = 1e-13
+
+
+@inner
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total
+
+
+@inner
+def add_scaled(target: Floats, scale: float, source: Floats) -> None:
+    for index in range(len(target)):
+        target[index] += scale * source[index]
+
+
+@inner
+def factorize(matrix: Floats, size: int) -> None:
+    """Factorize in place. Paths often differ by the same links, and a slight ridge lets such a matrix through."""
+    for row in range(size):
+        ridge = _RIDGE * matrix[row, row] + 1e-150
+        for above in range(row):
+            if matrix[above, row] != 0:
+                add_scaled(matrix[row, row:size], -matrix[above, row], matrix[above, row:size])
+        dependent = matrix[row, row] < ridge
+        matrix[row, row] = math.sqrt(ridge if dependent else matrix[row, row])
+        scale = 0.0 if dependent else 1 / matrix[row, row]
+        for column in range(row + 1, size):
+            matrix[row, column] *= scale
+
+
+@inner
+def solve(factor: Floats, size: int, vector: Floats) -> None:
+    """Replace `vector` with the solution of the system that has it on the right."""
+    for row in range(size):
+        vector[row] /= factor[row, row]
+        add_scaled(vector[row + 1 : size], -vector[row], factor[row, row + 1 : size])
+    for row in range(size - 1, -1, -1):
+        vector[row] = (vector[row] - dot(factor[row, row + 1 : size], vector[row + 1 : size])) / factor[row, row]
+
+
+@inner
+def add_outer(factor: Floats, size: int, vector: Floats) -> None:
+    """Add the outer product of `vector`, which is overwritten, to the matrix."""
+    for row in range(size):
+        if vector[row] == 0:
+            continue
+        length = math.sqrt(factor[row, row] * factor[row, row] + vector[row] * vector[row])
+        cosine, sine = factor[row, row] / length, vector[row] / length
+        upper, lower = factor[row, row:size], vector[row:size]
+        for index in range(len(upper)):
+            above, below = upper[index], lower[index]
+            upper[index], lower[index] = cosine * above + sine * below, cosine * below - sine * above
+
+
+@inner
+def remove(factor: Floats, size: int, gone: int, scratch: Floats) -> None:
+    """Make row and column `gone` those of the identity."""
+    for other in range(size):
+        scratch[other] = factor[gone, other] if other > gone else 0.0
+        factor[gone, other] = factor[other, gone] = 0.0
+    factor[gone, gone] = 1.0
+    add_outer(factor, size, scratch)

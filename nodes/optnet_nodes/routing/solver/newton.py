@@ -1,0 +1,235 @@
+"""Planning a step. Sweeps over single detours find which paths to use; a joint solve then balances them exactly."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...delay.contract import Floats
+from .cholesky import add_outer, add_scaled, dot, factorize, remove, solve
+from .detours import Model, along, find_effect, list_detours, list_watches, press, spread
+from .state import Loads, Merit, Pool, Records, entry, inner, record
+
+MEMBER = record(detour=np.uint32, free=np.bool_, amount=np.float64)
+_ROUNDS = 4
+_SWEEPS = 12
+_TOUCHING = 1e-12
+"""A watch whose bound is this near counts as pressing."""
+
+
+class Block(NamedTuple):
+    """Room for the detours that are solved jointly."""
+
+    members: Records
+    factor: Floats
+    effects: Floats  # a row per member, as long as there are watches
+    gradient: Floats
+    direction: Floats
+    scratch: Floats
+    response: Floats  # of the links' costs to one member; zero between uses
+    slack: Floats  # per watch: how much later it may get before it presses, or infinity once it does
+
+
+@entry
+def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> tuple[float, float]:
+    """Set the paths' goals and the links' changes, using up the costs. Return the gain and the slope at the start."""
+    for path in pool.paths:
+        path.origin = path.goal = path.rate
+    classes = loads.load.shape[1]
+    for link in range(len(loads.links)):
+        for service in range(classes):
+            loads.origin[link, service], loads.change[link, service] = loads.load[link, service], 0.0
+    detours = model.detours[: list_detours(pool, loads, merit, model)]
+    watched = list_watches(pool, model)
+    for detour in detours:
+        detour.gradient = detour.toll + along(loads.cost, model.links, detour)
+
+    gain = 0.0
+    for _ in range(_ROUNDS):
+        swept = 0.0
+        for _ in range(_SWEEPS if len(detours) > len(block.members) else 2):
+            last = _sweep(pool, loads, model, detours, watched)
+            swept += last
+            if last <= 0.003 * (gain + swept):
+                break
+        if swept <= 1e-4 * gain:
+            break
+        size = _choose_members(pool.paths, detours, block, watched)
+        _build_system(loads, model, block, size, watched)
+        gain += swept + _descend(pool.paths, model, block, size, watched)
+        _apply(pool, loads, model, block, size, watched)
+
+    slope = 0.0
+    for path in pool.paths:
+        if path.goal < 1e-13 * pool.demands[path.demand].rate:  # a remainder of rounding
+            path.goal = 0.0
+    for detour in detours:
+        amount = pool.paths[detour.path].goal - pool.paths[detour.path].origin
+        slope += amount * detour.gradient
+        for place in range(detour.first, detour.end):
+            loads.change[model.links[place], detour.service] += amount if place < detour.middle else -amount
+    return gain, slope
+
+
+@inner
+def _room(path: Records) -> float:
+    """How much traffic a path can give up."""
+    return path.goal - path.floor if path.goal > path.floor else 0.0
+
+
+@inner
+def _shift(paths: Records, detour: Records, amount: float) -> None:
+    """Move traffic onto a detour."""
+    paths[detour.path].goal += amount
+    paths[detour.main].goal -= amount
+
+
+@inner
+def _sweep(pool: Pool, loads: Loads, model: Model, detours: Records, watched: int) -> float:
+    """Minimize the model along each detour in turn, and return the gain."""
+    gain, effect = 0.0, model.effect[:watched]
+    for detour in detours:
+        gradient = detour.toll + along(loads.cost, model.links, detour)
+        sign = -1.0 if gradient > 0 else 1.0
+        room = _room(pool.paths[detour.path if gradient > 0 else detour.main])
+        if room <= 0 or gradient == 0:
+            continue
+        curvature = 0.0
+        for place in range(detour.first, detour.end):
+            curvature += loads.curvature[model.links[place], detour.service, detour.service]
+        if watched:
+            find_effect(loads.slope, model, detour, effect)
+        for index in range(watched):
+            watch = model.watches[index]
+            rise = sign * effect[index] * watch.stiffness
+            if watch.pressure >= -_TOUCHING * watch.stiffness:
+                curvature += watch.stiffness * effect[index] * effect[index]
+            elif rise * room > -watch.pressure and not pool.paths[detour.path].banned:
+                room = -watch.pressure / rise
+        amount = room if curvature * room <= abs(gradient) else abs(gradient) / curvature
+        gain += amount * (abs(gradient) - curvature * amount / 2)
+        _shift(pool.paths, detour, sign * amount)
+        spread(loads.curvature, model.links, detour, sign * amount, loads.cost)
+        for index in range(watched):
+            if effect[index] != 0:
+                press(pool.hops, loads.slope, model.watches[index], sign * amount * effect[index], loads.cost)
+    return gain
+
+
+@inner
+def _choose_members(paths: Records, detours: Records, block: Block, watched: int) -> int:
+    """Choose the detours that can move both ways or, of too many, those that can move furthest."""
+    most, least_room = len(block.members), 0.0
+    if most * watched > len(block.effects):
+        most = len(block.effects) // watched
+    while True:
+        size, logarithms = 0, 0.0
+        for index in range(len(detours)):
+            forward, back = _room(paths[detours[index].main]), _room(paths[detours[index].path])
+            if forward > least_room and back > least_room:
+                if size < most:
+                    member = block.members[size]
+                    member.detour, member.free, member.amount = index, True, 0.0
+                size += 1
+                logarithms += math.log(forward if forward < back else back)
+        if size <= most:
+            return size
+        least_room = 1.2 * least_room if least_room else math.exp(logarithms / size - 2)
+
+
+@inner
+def _build_system(loads: Loads, model: Model, block: Block, size: int, watched: int) -> None:
+    """Set the members' gradient and effects, and factorize their Hessian."""
+    for index in range(watched):
+        watch = model.watches[index]
+        slack = -watch.pressure / watch.stiffness
+        block.slack[index] = slack if slack > _TOUCHING else math.inf
+    weighted = model.effect[:watched]
+    for row in range(size - 1, -1, -1):
+        detour = model.detours[block.members[row].detour]
+        block.gradient[row] = detour.toll + along(loads.cost, model.links, detour)
+        effect = block.effects[row * watched : (row + 1) * watched]
+        find_effect(loads.slope, model, detour, effect)
+        for index in range(watched):
+            weighted[index] = effect[index] * model.watches[index].stiffness * (block.slack[index] == math.inf)
+        spread(loads.curvature, model.links, detour, 1.0, block.response)
+        for column in range(row, size):
+            block.factor[row, column] = along(block.response, model.links, model.detours[block.members[column].detour])
+            block.factor[row, column] += dot(weighted, block.effects[column * watched : (column + 1) * watched])
+        for place in range(detour.first, detour.end):
+            for service in range(block.response.shape[1]):
+                block.response[model.links[place], service] = 0.0
+    factorize(block.factor, size)
+
+
+@inner
+def _descend(paths: Records, model: Model, block: Block, size: int, watched: int) -> float:
+    """Go towards the members' joint minimum, turning wherever a path empties or a bound begins to press."""
+    gain, drift = 0.0, model.effect[:watched]
+    for _ in range(size + watched):
+        for row in range(size):
+            block.direction[row] = -block.gradient[row]
+        solve(block.factor, size, block.direction)
+        length, emptied = _longest_step(paths, model.detours, block, size)
+        for index in range(watched):
+            drift[index] = 0.0
+        for row in range(size):
+            add_scaled(drift, block.direction[row], block.effects[row * watched : (row + 1) * watched])
+        touched = -1
+        for index in range(watched):
+            if drift[index] * length > block.slack[index]:
+                length, touched = block.slack[index] / drift[index], index
+        gain -= length * (1 - length / 2) * dot(block.gradient[:size], block.direction[:size])
+        for index in range(watched):
+            slack = block.slack[index] - length * drift[index]
+            block.slack[index] = slack if slack > 0 else 0.0
+        for row in range(size):
+            member = block.members[row]
+            member.amount += length * block.direction[row]
+            block.gradient[row] *= 1 - length
+            _shift(paths, model.detours[member.detour], length * block.direction[row])
+        if touched >= 0:
+            block.slack[touched], scale = math.inf, math.sqrt(model.watches[touched].stiffness)
+            for row in range(size):
+                block.scratch[row] = scale * block.effects[row * watched + touched] * block.members[row].free
+            add_outer(block.factor, size, block.scratch)
+        elif emptied >= 0:
+            paths[emptied].goal = paths[emptied].floor
+            for row in range(size):
+                member, detour = block.members[row], model.detours[block.members[row].detour]
+                if member.free and (detour.path == emptied or detour.main == emptied):
+                    member.free, block.gradient[row] = False, 0.0
+                    remove(block.factor, size, row, block.scratch)
+        else:
+            break
+    return gain
+
+
+@inner
+def _longest_step(paths: Records, detours: Records, block: Block, size: int) -> tuple[float, int]:
+    """How much of the direction the paths' rates allow, and which path then empties."""
+    length, emptied, taken = 1.0, -1, 0.0
+    for row in range(size):
+        detour, direction = detours[block.members[row].detour], block.direction[row]
+        if direction < 0 and -direction * length > _room(paths[detour.path]):
+            length, emptied = -_room(paths[detour.path]) / direction, detour.path
+        taken += direction
+        if row + 1 == size or detours[block.members[row + 1].detour].main != detour.main:
+            if taken > 0 and taken * length > _room(paths[detour.main]):
+                length, emptied = _room(paths[detour.main]) / taken, detour.main
+            taken = 0.0
+    return length, emptied
+
+
+@inner
+def _apply(pool: Pool, loads: Loads, model: Model, block: Block, size: int, watched: int) -> None:
+    """Bring costs and pressures up to date with the members' moves."""
+    drift = model.effect[:watched]
+    for index in range(watched):
+        drift[index] = 0.0
+    for row in range(size):
+        member = block.members[row]
+        spread(loads.curvature, model.links, model.detours[member.detour], member.amount, loads.cost)
+        add_scaled(drift, member.amount, block.effects[row * watched : (row + 1) * watched])
+    for index in range(watched):
+        press(pool.hops, loads.slope, model.watches[index], drift[index], loads.cost)

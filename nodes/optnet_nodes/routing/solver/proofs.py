@@ -1,0 +1,92 @@
+"""Proofs that no routing is feasible."""
+
+import numpy as np
+
+from ...delay.contract import Floats
+from ..audit import BOUND_TOLERANCE, and_others, demand_name, link_name
+from ..contract import Blame, Ints
+from .flows import Flows
+from .pricing import UNLIMITED
+
+_LISTED_LINKS = 3
+
+
+def unreachable(flows: Flows) -> Blame | None:
+    """Demands that no path serves, once paths have been generated."""
+    lacking = flows.paths.positions[np.diff(flows.pool.first) == 0]
+    if not len(lacking):
+        return None
+    hops = flows.problem.demands.max_hops[lacking[0]]
+    limit = f" within its hop limit of {hops}" if 0 < hops < UNLIMITED else ""
+    message = f"{demand_name(flows.problem, lacking[0])} has no path{limit}{and_others(lacking)}"
+    return Blame(cause="no-path", message=message, demands=lacking.tolist())
+
+
+def too_tight(flows: Flows, empty_delay: Floats) -> Blame | None:
+    """Bounds below the delay of the empty network, which load can only raise."""
+    bound = flows.pool.demands["bound"].copy()
+    np.maximum.at(bound, flows.pool.paths["demand"], flows.pool.paths["bound"])
+    if not np.isfinite(bound).any():
+        return None
+    fastest = flows.paths.cheapest(empty_delay)
+    late = np.flatnonzero(fastest > bound * (1 + BOUND_TOLERANCE))
+    if not len(late):
+        return None
+    late = late[np.argsort(bound[late] / fastest[late], kind="stable")]
+    demands = flows.paths.positions[late]
+    message = (
+        f"{demand_name(flows.problem, demands[0])} has a bound of {bound[late[0]]:.6g} ms, but needs "
+        f"{fastest[late[0]]:.6g} ms in the empty network{and_others(late)}"
+    )
+    return Blame(cause="bound", message=message, demands=demands.tolist())
+
+
+def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
+    """Links that the demands must load to their capacity. `cheapest` is what all demands cost on their cheapest paths.
+
+    Under any weights on the links, the weighted load is at least what the demands' lightest paths weigh. The marginal
+    costs are such weights; weights of 0 and 1 on the fullest links are tried too, since people can check those.
+    """
+    utilization, weights = flows.utilization, flows.loads.cost.max(axis=1).clip(0)
+    full = np.flatnonzero(utilization > 1 - 1e-6)
+    if not len(full):
+        return None
+    capacity = flows.problem.links.capacity_mbps
+    proved = cheapest > (1 + 1e-12) * float(weights @ capacity)
+    full = full[np.argsort(-utilization[full], kind="stable")]
+    sizes = sorted({min(size, len(full)) for size in (1, 2, 3, 4, 6, 10, 20, len(full))}) if proved else [len(full)]
+    for size in sizes:
+        if blame := _plain_cut(flows, full[:size]):
+            return blame
+    if not proved:
+        return None
+    message = (
+        f"the demands need at least {cheapest / (weights @ capacity):.2%} of a weighted cut, "
+        f"whose fullest links are {_listed(flows, full)}"
+    )
+    return Blame(cause="cut", message=message, demands=_crossing(flows, full)[1].tolist(), links=full.tolist())
+
+
+def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
+    needed, demands = _crossing(flows, links)
+    capacity = flows.problem.links.capacity_mbps[links].sum()
+    if needed < capacity * (1 - 1e-14):
+        return None
+    message = (
+        f"the demands must put {needed:.6g} Mbit/s on a cut whose capacity is {capacity:.6g} Mbit/s: "
+        f"{_listed(flows, links)}"
+    )
+    return Blame(cause="cut", message=message, demands=demands.tolist(), links=links.tolist())
+
+
+def _crossing(flows: Flows, links: Ints) -> tuple[float, Ints]:
+    """The least total load on `links`, and the demands that cannot avoid them, largest first."""
+    weights = np.zeros_like(flows.loads.cost)
+    weights[links] = 1.0
+    load = flows.paths.cheapest(weights) * flows.pool.demands["rate"]
+    return float(load.sum()), flows.paths.positions[np.argsort(-load, kind="stable")[: np.count_nonzero(load)]]
+
+
+def _listed(flows: Flows, links: Ints) -> str:
+    more = f" and {len(links) - _LISTED_LINKS} more" if len(links) > _LISTED_LINKS else ""
+    return ", ".join(link_name(flows.problem, link) for link in links[:_LISTED_LINKS]) + more

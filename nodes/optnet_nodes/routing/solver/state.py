@@ -1,0 +1,115 @@
+"""The arrays that the solver's kernels share. Python allocates them all, so that kernels count no references."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compiled import Function, kernel
+from ...delay.contract import Floats
+
+Records: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.uint32]
+
+_OPTIONS = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
+entry: Callable[[Function], Function] = kernel(**_OPTIONS)
+"""Compiles a kernel that Python calls."""
+inner: Callable[[Function], Function] = kernel(no_cpython_wrapper=True, **_OPTIONS)
+"""Compiles a kernel that only kernels call."""
+
+IGNORED, BY_SHARE, ENFORCED = 0, 1, 2
+"""How delay bounds count: not at all, as a penalty times each path's share, or in full on every open path."""
+PROHIBITIVE = 1e60
+"""The toll that empties a banned path in one step."""
+
+
+def record(**fields: type) -> np.dtype[Any]:
+    """The type of an array's elements with these fields."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+LINK = record(
+    capacity=np.float64,
+    propagation=np.float64,
+    margin=np.float64,  # this share below its pole, a barrier continues as a parabola, so that any load has a cost
+    price=np.float64,  # the barrier's slope
+)
+DEMAND = record(
+    rate=np.float64,
+    bound=np.float64,
+    weight=np.float64,  # of its penalty by share
+    source=np.uint32,
+    target=np.uint32,
+    service=np.uint32,
+    max_hops=np.uint32,
+    max_paths=np.uint32,  # none until the solver imposes the problem's
+)
+PATH = record(
+    rate=np.float64,
+    origin=np.float64,  # the rate where the last step began
+    goal=np.float64,  # the rate at the full step
+    floor=np.float64,  # no step takes the rate below it
+    bound=np.float64,
+    lateness=np.float64,  # delay / bound - 1
+    multiplier=np.float64,
+    stiffness=np.float64,  # the penalty's second derivative in lateness
+    pressure=np.float64,  # its first derivative, where positive
+    toll=np.float64,  # a cost per unit of rate on this path alone
+    price=np.float64,  # marginal cost, toll included
+    demand=np.uint32,
+    first=np.uint32,
+    end=np.uint32,
+    open=np.bool_,  # may carry traffic, and so must meet its bound
+    pinned=np.bool_,  # stays open while unused
+    banned=np.bool_,
+)
+
+
+class Merit(NamedTuple):
+    """The function that the steps lower. With u a link's utilization, its part is
+
+    `linear * u + barrier * u / (pole - u)`, plus the integral of its delay for an equilibrium.
+    """
+
+    linear: float
+    barrier: float
+    pole: float
+    equilibrium: bool
+    hard_capacity: bool
+    bounds: int = IGNORED
+    stiffness: float = 0.0
+
+
+class Pool(NamedTuple):
+    """The known paths. Demand `d` has `paths[first[d]:first[d + 1]]`, and a path crosses `hops[first:end]`."""
+
+    demands: Records
+    first: Indices
+    paths: Records
+    hops: Indices
+
+
+class Loads(NamedTuple):
+    """The links. Arrays are indexed by link and class, and derivatives by the loading class too."""
+
+    links: Records
+    load: Floats
+    origin: Floats
+    change: Floats
+    stable: Floats  # the load, scaled down to where the delay model is defined
+    queueing: Floats  # the model's delay there
+    slope: Floats
+    delay: Floats
+    weight: Floats  # the merit's derivative in the delay
+    cost: Floats  # and in the load
+    curvature: Floats
+
+
+@inner
+def path_sum(values: Floats, service: int, hops: Indices, first: int, end: int) -> float:
+    """The sum of one class's `values` over `hops[first:end]`."""
+    total = 0.0
+    for hop in range(first, end):
+        total += values[hops[hop], service]
+    return total
