@@ -51,7 +51,7 @@ class UpgradeOption(Message):
             name = "every link" if self.link == "all" else cable_name(problem, groups[0])
             least = min(capacity[list(links)].min() for links in groups)
             raise InputError(
-                f"{name} already has {least:g} Mbit/s; capacity is the link's new total, so {self.capacity:g} adds nothing"
+                f"{name} already has {least:g} Mbit/s; capacity is the new total, so {self.capacity:g} adds nothing"
             )
         return [
             Upgrade(

@@ -4,7 +4,7 @@ import numpy as np
 
 from optnet import InputError
 
-from .peak import lowest_peak_utilization
+from .peak import peak_utilization_range
 from .problem import RoutingProblem, plain_demands
 from .settings import ProblemSettings
 from .shortest import connected
@@ -45,8 +45,10 @@ def at_level(problem: RoutingProblem, settings: ProblemSettings, made_up: bool) 
         problem = _reaching(problem, problem.demands.rate_mbps.sum(), settings.total_mbps)
         problem = problem.noted(f"The demands were scaled to a total of {settings.total_mbps:g} Mbit/s.")
     elif peak := settings.peak_utilization or (_DEFAULT_PEAK if made_up else None):
-        problem = _reaching(problem, lowest_peak_utilization(problem), peak)
-        problem = problem.noted(f"The demands were scaled so that the lowest possible peak utilization is {peak:g}.")
+        lower, upper = peak_utilization_range(problem)
+        problem = _reaching(problem, upper, peak)
+        level = f"{peak:g}" if lower >= 0.999 * upper else f"between {peak * lower / upper:.4g} and {peak:g}"
+        problem = problem.noted(f"The demands were scaled so that the lowest possible peak utilization is {level}.")
     if settings.scale:
         problem = scaled(problem, settings.scale).noted(f"The demands were multiplied by {settings.scale:g}.")
     return problem

@@ -1,62 +1,94 @@
-"""The lowest peak utilization that any routing reaches, as a linear program over trees of shortest paths.
+"""The lowest peak utilization that any routing reaches, between two bounds.
 
-It scales a problem's demands, so unlike a router it must work when they are far above the capacities.
+It scales a problem's demands, so unlike a router it must be quick at any size, and needs no paths: each group of
+sources mixes a few routings along trees, so as to minimize a soft maximum of the utilizations.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from optnet import BoolArray, FloatArray, IntArray
+from optnet import FloatArray, IntArray
 
 from .problem import RoutingProblem
 from .shortest import shortest_trees
 
 RELATIVE_GAP = 1e-4
 _MAX_ROUNDS = 300
-_GROUPS = 64
-_CROWDING = 8
-_IDLE_ROUNDS = 4
-_WATCHED_ABOVE = 0.8
+_MAX_TREE_LINKS = 80_000_000
+_GROUPS = 32
+_SWEEPS = 6
 
 
-def lowest_peak_utilization(problem: RoutingProblem) -> float:
-    """A peak that a routing reaches, within `RELATIVE_GAP` of the lowest. Bounds and limits play no part.
+@dataclass
+class _Mix:
+    """One group's routings, as a row of utilizations each, and their shares."""
 
-    Demands without a path are left out. A column of the program routes one group of sources on their trees;
-    the links' dual prices choose the next trees, and their total cost bounds the peak from below.
+    rows: FloatArray
+    shares: FloatArray
+
+    def offer(self, row: FloatArray) -> None:
+        used = self.shares > 0
+        self.rows, self.shares = np.vstack([self.rows[used], row]), np.append(self.shares[used], 0.0)
+
+    def shift(self, utilization: FloatArray, sharpness: float) -> None:
+        """A Newton step from the dearest routing in use to the cheapest, which changes `utilization` in place."""
+        prices = _prices(utilization, sharpness)
+        costs = self.rows @ prices
+        dear, cheap = np.where(self.shares > 0, costs, -1).argmax(), costs.argmin()
+        if (saving := costs[dear] - costs[cheap]) <= 0:
+            return
+        change = self.rows[cheap] - self.rows[dear]
+        step = min(self.shares[dear], saving / (sharpness * (prices @ change**2) + 1e-300))
+        # Newton's step is blind to links whose price is still next to nothing: none may rise far above the peak.
+        rising = change > 0
+        room = (utilization.max() + 1 / sharpness - utilization[rising]) / change[rising]
+        step = room.min(initial=step)
+        self.shares[[dear, cheap]] += -step, step
+        utilization += step * change
+
+
+def peak_utilization_range(problem: RoutingProblem) -> tuple[float, float]:
+    """A peak that no routing stays below, and one that a routing reaches.
+
+    Delay bounds and limits play no part, and demands without a path are left out.
     """
     demands, capacity = problem.demands, problem.links.capacity_mbps
     roots, row = np.unique(demands.source, return_inverse=True)
     matrix = np.zeros((len(roots), len(problem.nodes)))
     np.add.at(matrix, (row, demands.target), demands.rate_mbps)
-    groups = min(len(roots), _GROUPS)
 
-    def utilizations(prices: FloatArray) -> FloatArray:
+    def cheapest(prices: FloatArray) -> FloatArray:
         # The small floor picks short paths among those that cost nothing.
-        return _tree_loads(problem, (prices + 1e-7 / len(prices)) / capacity, roots, matrix, groups) / capacity
+        weights = (prices + 1e-7 / len(prices)) / capacity
+        return _tree_loads(problem, weights, roots, matrix, min(len(roots), _GROUPS)) / capacity
 
-    steady = np.full(len(capacity), 1 / len(capacity))
-    columns = utilizations(steady)
-    unit = columns.sum(axis=0).max(initial=0.0)
-    if not unit:
-        return 0.0
-    columns, owner, lower = columns / unit, np.arange(groups), 0.0
-    watched, idle = columns.sum(axis=0) > _WATCHED_ABOVE, np.zeros(groups, np.int64)
-    for _ in range(_MAX_ROUNDS):
-        prices, shares, mixed = _best_mix(columns, owner, groups, watched)
-        idle = np.where(shares > 0, 0, idle + 1)
-        columns, owner, idle = (part[idle <= _IDLE_ROUNDS] for part in (columns, owner, idle))
-        peak = mixed.max()
-        # Prices on the bottleneck alone send traffic onto the next busiest links, so those are given a price too.
-        crowding = np.exp(_CROWDING * (mixed / peak - 1))
-        for trial in (prices, 0.7 * steady + 0.3 * prices, 0.9 * prices + 0.1 * crowding / crowding.sum()):
-            added = utilizations(trial) / unit
-            columns, owner = np.vstack([columns, added]), np.append(owner, np.arange(groups))
-            if (bound := added.sum(axis=0) @ trial) > lower:
-                lower, steady = bound, trial
-        if peak <= lower * (1 + RELATIVE_GAP):
+    if not matrix.any() or not (rows := cheapest(np.ones(len(capacity)))).any():
+        return 0.0, 0.0
+    mixes, utilization = [_Mix(row[None], np.ones(1)) for row in rows], rows.sum(axis=0)
+    lower, upper = 0.0, utilization.max()
+    sharpness = 8 / upper
+    for _ in range(min(_MAX_ROUNDS, 10 + _MAX_TREE_LINKS // (len(roots) * len(capacity)))):
+        prices = _prices(utilization, sharpness)
+        rows = cheapest(prices)
+        bound, soft_peak = rows.sum(axis=0) @ prices, utilization @ prices
+        lower = max(lower, bound)
+        if upper <= lower * (1 + RELATIVE_GAP):
             break
-        idle = np.pad(idle, (0, len(owner) - len(idle)))
-    return float(peak * unit)
+        if soft_peak - bound < 2 * (utilization.max() - soft_peak):
+            sharpness *= 1.5
+        for mix, added in zip(mixes, rows, strict=True):
+            mix.offer(added)
+        for mix in mixes * _SWEEPS:
+            mix.shift(utilization, sharpness)
+        upper = min(upper, utilization.max())
+    return float(min(lower, upper)), float(upper)
+
+
+def _prices(utilization: FloatArray, sharpness: float) -> FloatArray:
+    """The soft maximum's gradient."""
+    prices = np.exp(np.maximum(sharpness * (utilization - utilization.max()), -100))
+    return np.asarray(prices / prices.sum())
 
 
 def _tree_loads(
@@ -72,31 +104,3 @@ def _tree_loads(
         )
     cells = (rows * groups // len(roots))[:, None] * size + link
     return np.asarray(np.bincount(cells[link >= 0], through[link >= 0], groups * size), float).reshape(groups, size)
-
-
-def _best_mix(
-    columns: FloatArray, owner: IntArray, groups: int, watched: BoolArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The links' prices, the columns' shares and the utilizations in the mix with the lowest peak.
-
-    Only the `watched` links are constraints. Any other that rises above them is added to those, in place.
-    """
-    from scipy.optimize import linprog
-    from scipy.sparse import csr_array
-
-    count, links = columns.shape
-    while True:
-        solution = linprog(
-            np.append(np.zeros(count), 1.0),
-            A_ub=np.column_stack([columns.T[watched], -np.ones(watched.sum())]),
-            b_ub=np.zeros(watched.sum()),
-            A_eq=csr_array((np.ones(count), (owner, np.arange(count))), shape=(groups, count + 1)),
-            b_eq=np.ones(groups),
-            options={"presolve": False},
-        )
-        mixed = solution.x[:-1] @ columns
-        if not (above := ~watched & (mixed > solution.fun)).any():
-            prices = np.zeros(links)
-            prices[watched] = np.maximum(-solution.ineqlin.marginals, 0.0)
-            return prices, solution.x[:-1], mixed
-        watched |= above
