@@ -7,3 +7,5 @@ from .nodes import BPR as BPR
 from .nodes import MM1 as MM1
 from .nodes import PriorityQueue as PriorityQueue
 from .nodes import StandardDelay as StandardDelay
+from .learned import CorrectedDelay as CorrectedDelay
+from .learned import LearnedDelay as LearnedDelay

@@ -10,12 +10,10 @@ import optnet
 from optnet import Facts, FloatArray, Grid, InputError, Message, Result, serves
 from optnet.result import Block
 
-from ..topologies.problem import Traffic
-from .intervals import SETTLED_MEMORIES, Estimate, ratio_estimate
+from ..topologies.problem import CLASSES, Traffic
+from .intervals import Estimate, ratio_estimate
 from .scenario import Discipline, Scenario
 from .simulator import Measurement, Packets, Simulator
-
-DIFFSERV_CLASSES = ("EF", "AF1", "AF2")
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -30,7 +28,7 @@ def _by_class(rates: Any) -> Any:
     if isinstance(rates, Mapping):
         return rates
     rates = list(rates) if isinstance(rates, list | tuple | np.ndarray) else [rates]
-    names = DIFFSERV_CLASSES if len(rates) <= 3 else [f"class{number + 1}" for number in range(len(rates))]
+    names = CLASSES if len(rates) <= 3 else [f"class{number + 1}" for number in range(len(rates))]
     return dict(zip(names, rates, strict=False))
 
 
@@ -74,6 +72,8 @@ class InterfaceDelays(Result):
             "Packets measured": f"{self.packets:,}",
             "Confidence": f"{100 * self.confidence:g}%",
         }
+        if np.isinf(self.delay_high_ms).any():
+            facts["No upper limits"] = "the run was too short for this load; raise max_packets"
         return [self.tables()["delays"], Facts(facts)]
 
     def tables(self) -> Mapping[str, Grid]:
@@ -113,8 +113,6 @@ class InterfaceSimulator(Simulator, Discipline):
             loss.high[loss.mean == 0] = 0
         if optnet.stopping():
             delay.high[:] = np.inf
-        elif memories < SETTLED_MEMORIES:
-            optnet.warn("a load is too heavy or bursty for the packets simulated, so its delays have no upper limit")
         return InterfaceDelays(
             classes=tuple(load.rates_mbps),
             delay_ms=delay.mean,

@@ -49,6 +49,8 @@ class Replay(Result):
     packets: int
     """How many were measured, after the warm-up."""
     simulated_seconds: float
+    memory_packets: float = Field(exclude=True)
+    """The slowest queue's relaxation time, in packets that enter the network."""
     routing: Routing = Field(exclude=True)
     bound_ms: FloatArray = Field(exclude=True)
     delay_ms: FloatArray = Field(exclude=True)
@@ -136,6 +138,7 @@ class NetworkSimulator(Simulator):
             confidence=confidence,
             packets=run.packets,
             simulated_seconds=run.packets / scenario.path_rate.sum() / 1000,
+            memory_packets=scenario.memory_packets.max(),
             routing=routing,
             bound_ms=problem.demands.max_delay_ms[routing.demand],
             delay_ms=found.mean + propagation,

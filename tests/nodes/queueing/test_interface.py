@@ -109,7 +109,7 @@ def test_heavy_load_runs_longer():
 def test_a_run_too_short_for_its_load_has_no_upper_limit():
     result = simulate([0.999], max_packets=100_000)
     assert result.delay_high_ms[0] == np.inf
-    assert "no upper limit" in result.warnings[0]
+    assert "No upper limits" in result.summary()[1].values
 
 
 def test_a_class_without_traffic_has_no_delay():

@@ -1,0 +1,165 @@
+"""Route, replay, correct the model where it was wrong, and route again, until a fresh replay confirms the bounds."""
+
+from statistics import NormalDist
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+import optnet
+from optnet import Message, Node, calls, serves
+from optnet_nodes.delay import DelayModel
+from optnet_nodes.queueing import Replay, ReplayRequest
+from optnet_nodes.queueing.intervals import SETTLED_MEMORIES
+from optnet_nodes.queueing.simulator import Confidence, Packets
+from optnet_nodes.routing import Routing, RoutingRequest, RoutingResult
+from optnet_nodes.routing.audit import audited
+
+from .correction import Corrections
+
+_LEAST_PACKETS = 1_000_000
+_WANTED_ERROR = 0.01
+"""The relative standard error that a confirming replay aims for on the paths near their bounds."""
+_FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 5, 1.3
+"""Correcting replays grow from the first share of a confirming one to the last."""
+_SPARE_ERRORS = 3.5
+"""Paths are routed this many standard errors below the point at which confirmation would just fail."""
+_LEAST_MARGIN = 0.015
+_WORTHWHILE_GAIN = 1e-3
+_PATIENCE = 8
+"""Rounds without progress after which a routing that is far from its bounds is given up."""
+
+
+class Refinement(Message):
+    """A request, a model to correct, and the replay of a first routing."""
+
+    request: RoutingRequest
+    model: DelayModel
+    replay: Replay
+
+
+class Round(Message):
+    """One routing and its replay."""
+
+    objective: float | None
+    worst_ratio: float
+    """The highest simulated delay as a share of its bound."""
+    packets: int
+    confirming: bool
+
+
+class Refined(Message):
+    """The routing that was confirmed, or else the one that came nearest, in its `replay`."""
+
+    confirmed: bool
+    confidence: float
+    replay: Replay
+    model: DelayModel
+    """As corrected when it gave that routing."""
+    rounds: tuple[Round, ...]
+    iterations: int
+
+
+def worst_ratio(replay: Replay) -> float:
+    """The highest simulated delay as a share of its bound."""
+    bounded = np.isfinite(replay.bound_ms) & (replay.delay_ms != 0)
+    return float(np.nanmax(replay.delay_ms[bounded] / replay.bound_ms[bounded], initial=0.0))
+
+
+def usable(result: RoutingResult) -> bool:
+    """Whether a routing fails, if at all, only by its delays."""
+    return result.objective is not None and (result.blame is None or result.blame.cause in {"delay", "bound"})
+
+
+class ClosedLoop(Node):
+    """Corrects a delay model by replays of its routings, until a replay on fresh random numbers confirms one."""
+
+    confidence: Confidence = 0.95
+    """A routing that breaks a bound is confirmed with at most one minus this chance, all attempts together."""
+    attempts: PositiveInt = 4
+    """The most confirming replays."""
+    rounds: PositiveInt = 30
+    """The most routings."""
+    packets: Packets = Field(default=120_000_000)
+    """The longest confirming replay, unless a queue needs more to settle. Longer ones allow thinner margins."""
+
+    route = calls(RoutingRequest, RoutingResult)
+    replay = calls(ReplayRequest, Replay)
+
+    @serves
+    def refine(self, task: Refinement) -> Refined:
+        """Improve a routing until it is confirmed, or the rounds run out."""
+        corrections = Corrections(task.request, task.model)
+        # All bounds hold only if the worst does, so the paths need no correction for their number; the attempts do.
+        risk = (1 - self.confidence) / self.attempts
+        needed_errors = 1.15 * NormalDist().inv_cdf(1 - risk)
+        replay, model, objective = task.replay, task.model, None
+        best, best_model, best_round, iterations = replay, model, 0, 0
+        rounds: list[Round] = []
+        confirmed = False
+        while len(rounds) < self.rounds and not confirmed and not optnet.stopping():
+            optnet.progress("correcting the model by replays", len(rounds), best=objective)
+            corrections.observe(replay)
+            full = self._full_length(corrections, replay)
+            margins = _LEAST_MARGIN + (needed_errors + _SPARE_ERRORS) * corrections.scatter / np.sqrt(full)
+            request = corrections.next_request(np.minimum(margins, 0.25))
+            routed = self.route(request)
+            iterations += routed.iterations
+            improves = objective is None or (usable(routed) and routed.objective < objective * (1 - _WORTHWHILE_GAIN))
+            last = len(rounds) == self.rounds - 1 or not usable(routed)
+            enough = _sufficient_length(corrections, needed_errors, full, replay)
+            confirming = bool(enough and (last or not improves)) or (last and worst_ratio(replay) < 1)
+            if confirming:
+                routing, packets = replay.routing, enough or full
+            elif last:
+                break
+            else:
+                routing, model = corrections.towards(routed.routing), corrections.corrected()
+                objective = audited(task.request.problem, routing, model, routed.objective_name).objective
+                packets = int(full * min(_FIRST_SHARE * _GROWTH ** len(rounds), _LAST_SHARE))
+            replay = self._replayed(task, routing, packets, 1 - 2 * risk)
+            ratio = worst_ratio(replay)
+            rounds.append(Round(objective=objective, worst_ratio=ratio, packets=packets, confirming=confirming))
+            confirmed = confirming and bool(replay.confirmed.all())
+            if confirmed or ratio < max(worst_ratio(best), 1):
+                best, best_model, best_round = replay, model, len(rounds)
+            hopeless = len(rounds) - best_round >= _PATIENCE and worst_ratio(best) > 1.15
+            if hopeless or sum(each.confirming for each in rounds) == self.attempts:
+                break
+        return Refined(
+            confirmed=confirmed,
+            confidence=self.confidence,
+            replay=best,
+            model=best_model,
+            rounds=tuple(rounds),
+            iterations=iterations,
+        )
+
+    def _replayed(self, task: Refinement, routing: Routing, packets: int, confidence: float) -> Replay:
+        request = ReplayRequest(
+            problem=task.request.problem, paths=routing, packets=max(packets, 100_000), confidence=max(confidence, 0.5)
+        )
+        return self.replay(request)
+
+    def _full_length(self, corrections: Corrections, replay: Replay) -> int:
+        """The packets that measure the tight paths precisely, within the budget."""
+        tight = (corrections.known.rate_mbps > 0) & (corrections.headroom() < 0.5)
+        precise = (corrections.scatter[tight].max(initial=0.0) / _WANTED_ERROR) ** 2
+        settled = min(_settled_length(replay), 8 * self.packets)
+        return int(max(min(max(precise, _LEAST_PACKETS), self.packets), settled))
+
+
+def _settled_length(replay: Replay) -> float:
+    return 4 * SETTLED_MEMORIES * replay.memory_packets
+
+
+def _sufficient_length(corrections: Corrections, needed_errors: float, full: int, replay: Replay) -> int | None:
+    """The shortest replay that would probably confirm the present routing, if one up to the full length would."""
+    used = corrections.known.rate_mbps > 0
+    headroom, doubt = corrections.headroom()[used], corrections.paths.variance[used]
+    chance = np.vectorize(NormalDist().cdf, otypes=[float])
+    for share, wanted in [(1 / 16, 0.99), (1 / 4, 0.95), (1 / 2, 0.9), (1, 0.6)]:
+        packets = int(min(max(share * full, _settled_length(replay), _LEAST_PACKETS), full))
+        error = corrections.scatter[used] / np.sqrt(packets)
+        if chance((headroom - needed_errors * error) / np.sqrt(doubt + error**2 + 1e-12)).prod() >= wanted:
+            return packets
+    return None

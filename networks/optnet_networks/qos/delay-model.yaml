@@ -1,0 +1,13 @@
+description: Learn a link's delay per class, from simulations or measurements, with a model that never falls as load rises.
+nodes:
+  orchestrator: {type: DelayLearning}
+  simulator: {type: InterfaceSimulator, precision: 0.05, max_packets: 2000000}
+  selection: {type: feature-selection, selector: Exhaustive, regressor: {type: OLS, degree: 2}}
+  regressor: {type: MonotoneMLP}
+connections:
+  - orchestrator.simulate -> simulator.simulate
+  - orchestrator.select -> selection.fit
+  - orchestrator.regress -> regressor.fit
+ports:
+  learn: orchestrator.learn
+  delay: orchestrator.delay

@@ -1,0 +1,91 @@
+"""The orchestrator of `qos-routing`."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+import optnet
+from optnet import InputError, Node, calls, serves
+from optnet_nodes.delay import DelayModel, DelayRequest, MM1Delay
+from optnet_nodes.queueing import Replay, ReplayRequest
+from optnet_nodes.queueing.simulator import Packets
+from optnet_nodes.routing import RoutingRequest, RoutingResult
+
+from .closed_loop import Refined, Refinement, usable
+from .delay_request import DelayStudy
+from .delay_result import DelayModelResult
+from .qos_result import Comparison, QosRoutingResult, concluded
+from .replay_selection import Contest, Standings
+
+_MOST_SOURCES = 64
+"""More sources than this in one class on one link are nearly Poisson."""
+
+
+class QosRouting(Node):
+    """Has delay models learned, the best chosen by replay, and its routing corrected until its bounds hold."""
+
+    min_share: float = Field(default=0.01, ge=1e-5, le=1)
+    """Thinner paths are merged away, unless the request sets its own least share."""
+    comparison_packets: Packets = 4_000_000
+    """The length of the replays of ECMP and of M/M/1 routing."""
+
+    route = calls(RoutingRequest, RoutingResult)
+    baseline = calls(RoutingRequest, RoutingResult)
+    formulas = calls(DelayRequest, DelayModel, many=True, optional=True)
+    learn = calls(DelayStudy, DelayModelResult)
+    select = calls(Contest, Standings)
+    refine = calls(Refinement, Refined)
+    replay = calls(ReplayRequest, Replay)
+
+    @serves
+    def solve(self, request: RoutingRequest) -> QosRoutingResult:
+        """Find a routing whose bounds hold in a packet simulation."""
+        problem = request.problem
+        if problem.links.bpr is not None:
+            raise InputError("a road network has no packets to simulate; use the network `routing`")
+        if "min_share" not in request.model_fields_set:
+            request = request.replace(min_share=self.min_share)
+        # No delay model changes what M/M/1 proves: a missing path, an overloaded cut, a bound below the empty network's.
+        classic = self.route(request.replace(model=MM1Delay()))
+        if classic.status == "infeasible" or not usable(classic) or not classic.link_load_mbps.any():
+            return QosRoutingResult(**classic.field_values())
+        unbounded = problem.demands.replace(max_delay_ms=np.full(len(problem.demands.source), np.inf))
+        free = self.route(request.replace(problem=problem.replace(demands=unbounded), model=MM1Delay(), start=None))
+
+        learned = None if request.model else self.learn(_study(classic))
+        models = [request.model] if learned is None else list(learned.contenders or [learned.model])
+        formulas = self.formulas.broadcast(DelayRequest(problem=problem))
+        start = request.start or classic.routing
+        trials = self.select(Contest(request=request.replace(start=start), models=(*models, *formulas))).trials
+        refined = self.refine(Refinement(request=request, model=trials[0].model, replay=trials[0].replay))
+
+        found: dict[str, Any] = {
+            "models": trials,
+            "learning": learned,
+            "comparison": () if optnet.stopping() else self._compared(request, classic),
+            # The equilibrium's value depends on the delay model, and so does its bound.
+            "lower_bound": None if free.objective_name == "equilibrium" else free.lower_bound,
+        }
+        return concluded(problem, classic.objective_name, refined, **found)
+
+    def _compared(self, request: RoutingRequest, classic: RoutingResult) -> tuple[Comparison, ...]:
+        optnet.progress("replaying ECMP and M/M/1 routing, for comparison")
+        others = {"ECMP": self.baseline(request.replace(model=MM1Delay(), start=None)), "M/M/1": classic}
+        replays = self.replay.map(
+            ReplayRequest(problem=request.problem, paths=other.routing, packets=self.comparison_packets)
+            for other in others.values()
+        )
+        return tuple(map(Comparison.of, others, others.values(), replays))
+
+
+def _study(first: RoutingResult) -> DelayStudy:
+    """Loads and numbers of sources a little beyond those of a first routing."""
+    problem, routing = first.problem, first.routing
+    demand, classes = np.repeat(routing.demand, routing.hops), len(problem.classes)
+    demand, link = np.unique([demand, routing.links], axis=1)
+    sources = np.bincount(link * classes + problem.demands.service_class[demand]).max()
+    peak = (first.link_load_mbps.sum(axis=1) / problem.links.capacity_mbps).max()
+    return DelayStudy.of(
+        problem, max_sources=int(min(sources + 1, _MOST_SOURCES)), max_load=min(peak + 0.4 * (1 - peak), 0.98)
+    )
