@@ -13,6 +13,7 @@ from .spelling import DATE, GAPS, is_gap, is_value
 from .table import Kind
 
 _PROBED_CELLS = 60
+_ODD_SPACES = r"\s{2,}|[^\S ]"
 _HOW_TO_SETTLE = "Mend the cell, list it in the setting `missing`, or list the column in the setting `text`"
 
 
@@ -59,9 +60,9 @@ def read_column(sheet: Sheet, position: int, kind: Kind | None, verbatim: bool =
         )
     if kind != "number" and 2 * sum(bool(DATE.fullmatch(cell)) for cell in probe) > len(probe):
         return _settled(sheet, position, cells, parse_dates(sheet, position, cells), kind, "date")
-    if kind is None and 3 * sum(is_value(cell) or cell[0].isdigit() for cell in probe) < len(probe):
-        if not _has_many_numbers(cells):
-            return _classes(sheet, position, cells)
+    mostly_words = 3 * sum(is_value(cell) or cell[0].isdigit() for cell in probe) < len(probe)
+    if kind is None and mostly_words and not _has_many_numbers(cells):
+        return _classes(sheet, position, cells)
     parsed = parse_numbers(sheet, position, cells, units=True)
     if kind == "date":
         if len(parsed.strays) or (dates := from_serials(parsed.values)) is None:
@@ -108,7 +109,12 @@ def _settled(
     values = parsed.values[~np.isnan(parsed.values)]
     is_marker = cells.gather(parsed.strays).n_unique() <= 3 and len(np.unique(values)) > 10
     if is_marker or len(values) >= 9 * strays or strays <= min(2, len(values) - 1):
-        raise sheet.refusal(position, row, f"is not a {kind}, unlike {len(values):,} other cells. {_HOW_TO_SETTLE}")
+        how = (
+            _HOW_TO_SETTLE
+            if row or sheet.has_header
+            else f"If this line is the header, set `header` to true. {_HOW_TO_SETTLE}"
+        )
+        raise sheet.refusal(position, row, f"is not a {kind}, unlike {len(values):,} other cells. {how}")
     if len(values) >= strays or is_value(cells[row]):
         sheet.notes.append(f"Read {name!r} as text, since {cells[row][:60]!r} ({sheet.place(row)}) is not a {kind}.")
     return _classes(sheet, position, cells)
@@ -117,19 +123,21 @@ def _settled(
 def _classes(sheet: Sheet, position: int, cells: pl.Series, verbatim: bool = False) -> Read:
     """Number the distinct texts. Spellings that differ in case, spaces or a full stop join the commonest one."""
     cell, level = pl.col("cell"), pl.col("level")
-    key = cell.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_suffix(".")
+    key = cell.str.normalize("NFKC").str.to_lowercase().str.replace_all(_ODD_SPACES, " ").str.strip_suffix(".")
     spellings = (
         cells.rename("cell")
         .value_counts()
         .lazy()
         .filter(cell.is_not_null() if verbatim else ~cell.is_in(GAPS))
         .with_columns(key=cell if verbatim else key)
-        .sort("key", "count", "cell", descending=[False, True, True])
+        .sort("key", "count", cell.str.len_bytes(), "cell", descending=[False, True, False, True])
         .with_columns(level=pl.col("key").rle_id())
         .with_columns(first=level.is_first_distinct())
         .collect()
     )
-    levels = spellings.filter("first")["cell"].str.normalize("NFC") if not verbatim else spellings["cell"]
+    levels = spellings.filter("first")["cell"]
+    if not verbatim:
+        levels = levels.str.normalize("NFC").str.replace_all(_ODD_SPACES, " ")
     if len(levels) < spellings.height:
         others = spellings.filter(~pl.col("first")).select(cell, level).rows()
         joined = listed([f"{spelling!r} as {levels[number]!r}" for spelling, number in others[:100]])

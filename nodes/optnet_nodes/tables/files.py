@@ -40,7 +40,7 @@ def sheet_names(path: str | os.PathLike[str]) -> list[str]:
     return sheets_of(content, str(path))
 
 
-def read_file(path: str | os.PathLike[str], settings: TableSettings) -> Sheet:
+def read_file(path: str | os.PathLike[str], settings: TableSettings, as_written: bool) -> Sheet:
     """Read a text file, a workbook or a Parquet file."""
     name, content = os.fspath(path), _content(path)
     if content.startswith(_WORKBOOK):
@@ -59,7 +59,7 @@ def read_file(path: str | os.PathLike[str], settings: TableSettings) -> Sheet:
     except InputError as error:
         raise InputError(f"{error}; the setting `encoding` names another", located=True) from None
     del content
-    return read_delimited(text, name, settings)
+    return read_delimited(text, name, settings, as_written)
 
 
 def _content(path: str | os.PathLike[str]) -> bytes:

@@ -26,6 +26,8 @@ def numeric_matrix(source: Any) -> tuple[list[str] | None, Numbers] | None:
         kinds = set(source.dtypes.tolist())
         if all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
             return _pandas_names(source), source.to_numpy(np.float64)
+    if _is_frame(source, "polars") and all(kind.is_float() or kind.is_integer() for kind in set(source.dtypes)):
+        return [name.strip() for name in source.columns], source.to_numpy().astype(np.float64, copy=False)
     return None
 
 

@@ -1,6 +1,7 @@
 """Where the table is in a grid of text cells: its header and rows, without titles, units, totals and footnotes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
@@ -8,19 +9,23 @@ from statistics import median_high
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from optnet import InputError
 
 from .names import counted, listed
 from .settings import TableSettings
 from .sheet import Lines, Sheet
-from .spelling import is_gap, is_value
+from .spelling import GAPS, is_gap, is_value
 
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 30
+_MOST_TOP_ROWS = 60
 _MOST_HEADER_ROWS = 4
 _MOST_FOOTER_ROWS = 10
 _TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|average|mean)\s*:?")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
+_HOLDS_A_NUMBER = re.compile(r"(^|[\s<>~=.])\d(?!/)")
 Row = Sequence[str]
 
 
@@ -32,23 +37,27 @@ class Top:
     start: int
 
 
-def find_top(rows: Sequence[Row], settings: TableSettings) -> Top:
+def find_top(rows: Sequence[Row], lines: Sequence[int], settings: TableSettings) -> Top:
     """Find the header among a grid's first rows, none of which is empty. It has words above numbers or dates."""
     if settings.skip is not None and settings.header is not None:
         return Top(0, 1) if settings.header else Top(None, 0)
     typed = _typed_columns(rows)
-    values = [sum(is_value(row[column]) for column in typed if column < len(row)) for row in rows]
-    words = [sum(_is_word(row[column]) for column in typed if column < len(row)) for row in rows]
-    first = 0 if settings.skip is not None else _first_full_row(rows, words, values)
+    upper = [[row[column] for column in typed if column < len(row)] for row in rows[:_MOST_TOP_ROWS]]
+    values = [sum(map(is_value, cells)) for cells in upper]
+    words = [sum(map(_is_word, cells)) for cells in upper]
+    first = 0
+    if settings.skip is None:
+        named = [count == len(typed) > 0 for count in words]
+        first = _after_details(rows, lines, named) or _first_full_row(rows, words, values)
     has_header = settings.header
     if has_header is None:
-        has_header = words[first] > 0 or _is_numbered(rows[first]) or not (typed or settings.names)
+        has_header = _is_header(rows[first], words[first], values[first]) if typed else not settings.names
     if not has_header:
         return Top(None, next((row for row in range(first) if values[row] and not words[row]), first))
     end = first + 1
-    while end < min(first + _MOST_HEADER_ROWS, len(rows) - 1) and words[end] and not values[end]:
-        # A row of data with a word for its only number has no number either, but it has its text.
-        if words[end] == 1 and _filled(rows[end]) > 1 and _filled(rows[end]) <= _filled(rows[first]):
+    while end < min(first + _MOST_HEADER_ROWS, len(upper) - 1) and not values[end]:
+        below_groups = words[end] > 1 or (words[end] and _filled(rows[end]) > _filled(rows[first]))
+        if not (below_groups or _is_units(rows[end], upper[end])):
             break
         end += 1
     # Of group names, names and units, the names vary most.
@@ -72,28 +81,56 @@ def _typed_columns(rows: Sequence[Row]) -> list[int]:
     return [column for column, cells in columns if sum(map(is_value, cells)) >= max(1, sum(map(_is_word, cells)))]
 
 
+def _after_details(rows: Sequence[Row], lines: Sequence[int], named: list[bool]) -> int:
+    """The position of a header that an empty line sets off from titles and details, or else 0."""
+    for position in range(1, min(len(named), len(rows) - 1)):
+        above = rows[position - 1]
+        if _filled(above) > 2 or is_value(next(filter(None, above))):
+            break
+        if named[position] and lines[position] > lines[position - 1] + 1 and rows[position] not in rows[:position]:
+            is_full = _filled(rows[position]) >= _filled(rows[position + 1])
+            if is_full and not (position + 1 < len(named) and named[position + 1]):
+                return position
+    return 0
+
+
 def _first_full_row(rows: Sequence[Row], words: list[int], values: list[int]) -> int:
     """The first row that is more than a title or a detail such as `Exported by, Kim`."""
-    filled = [_filled(row) for row in rows]
-    usual = median_high(filled[len(rows) // 2 :])
-    for position, row in enumerate(rows):
+    usual = median_high(map(_filled, rows[len(rows) // 2 :]))
+    for position, row in enumerate(rows[: len(words)]):
+        filled = _filled(row)
         is_label = next(filter(None, row)).endswith(":")
-        if filled[position] >= min(usual, max(3, usual / 2)) and not (is_label and filled[position] <= 2):
+        if filled >= min(usual, max(3, usual / 2)) and not (is_label and filled <= 2):
             return position
         # A matrix's corner is empty, and so is the name above a column of row numbers.
-        if usual <= 3 and not row[0] and filled[position] == usual - 1 and (words[position] or values[position]):
+        if usual <= 3 and not row[0] and filled == usual - 1 and (words[position] or values[position]):
             return position
     return 0
 
 
-def _is_numbered(row: Row) -> bool:
-    """Whether a row of numbers is a header all the same: 0, 1, 2, ..., or evenly spaced years or wavelengths."""
-    numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 6]
-    if len(numbers) < max(3, _filled(row) - 1):
-        return False
+def _is_header(row: Row, words: int, values: int) -> bool:
+    """Names may be numbers too: in order beside a word, or evenly spaced, as years and wavelengths are."""
+    if words and (words >= values or not row[0]):
+        return True
+    numbers = [float(cell.replace(",", ".")) for cell in row if _PLAIN_NUMBER.fullmatch(cell)]
     steps = {second - first for first, second in pairwise(numbers)}
-    counts_columns = numbers == list(range(_filled(row)))
-    return counts_columns or (len(numbers) > 3 and numbers[0] > 100 and len(steps) == 1 and min(steps) > 0)
+    if words:
+        return all(step > 0 for step in steps) or all(step < 0 for step in steps)
+    if len(numbers) < max(3, _filled(row) - 1) or not all(cell.isdecimal() for cell in row[1:] if cell):
+        return False
+    return numbers == list(range(_filled(row))) or (
+        len(numbers) > 3 and numbers[0] > 100 and len(steps) == 1 and min(steps) > 0
+    )
+
+
+def _is_units(row: Row, above_values: Row) -> bool:
+    """Whether the row has units above the numbers, and nothing of its own above the text."""
+    beside = Counter(row) - Counter(above_values)
+    return (
+        any(cell not in GAPS and not cell.startswith("#") for cell in above_values)
+        and not any(_HOLDS_A_NUMBER.search(cell) for cell in above_values)
+        and all(cell in ("", "-") or cell[0] in "[(" for cell in beside)
+    )
 
 
 def top_notes(top: Top, lines: Sequence[int]) -> list[str]:
@@ -107,14 +144,19 @@ def top_notes(top: Top, lines: Sequence[int]) -> list[str]:
     return notes
 
 
+def filled_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
+    """Which rows are not empty."""
+    if not all(column.has_nulls() for column in body):
+        return np.ones(body.height, bool)
+    return body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
+
+
 def trimmed(name: str, header: Row | None, body: pl.DataFrame, lines: Lines, notes: list[str], about: str) -> Sheet:
-    """The sheet that remains of stripped text cells without empty rows and columns, repeated headers and footers."""
+    """The sheet that remains of the cells without empty rows and columns, repeated headers and footers."""
     names = [*(header or ()), *[""] * body.width][: body.width]
-    keep = np.ones(body.height, bool)
-    if all(column.has_nulls() for column in body):
-        keep = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
-        if empty := int(np.trim_zeros(keep).size - keep.sum()):
-            notes.append(f"Set aside {empty:,} empty {'row' if empty == 1 else 'rows'}.")
+    keep = filled_rows(body)
+    if empty := int(np.trim_zeros(keep).size - keep.sum()):
+        notes.append(f"Set aside {empty:,} empty {'row' if empty == 1 else 'rows'}.")
     if len(repeats := _repeated_headers(names, body)):
         keep[repeats] = False
         notes.append(f"Set aside {counted('line', lines[repeats].tolist())}, where the header is repeated.")
@@ -127,6 +169,8 @@ def trimmed(name: str, header: Row | None, body: pl.DataFrame, lines: Lines, not
     if not keep.all():
         body, lines = body.filter(pl.Series(keep)), lines[keep]
     used = [position for position, column in enumerate(body) if names[position] or column.null_count() < len(column)]
+    if header is None:  # its columns are known by their positions
+        used = list(range(used[-1] + 1))
     if blank := body.width - len(used):
         notes.append(f"Set aside {blank:,} empty {'column' if blank == 1 else 'columns'} without a name.")
     columns = body.get_columns()
@@ -136,7 +180,7 @@ def trimmed(name: str, header: Row | None, body: pl.DataFrame, lines: Lines, not
 
 def _repeated_headers(names: Row, body: pl.DataFrame) -> Lines:
     named = [(label, column) for label, column in zip(names, body, strict=True) if label and not is_value(label)]
-    rows = np.arange(body.height if len(named) > 1 else 0)
+    rows = np.arange(body.height if len(named) > 1 and all(column.dtype == pl.String for _, column in named) else 0)
     for label, column in named:
         if not len(rows):
             break
@@ -150,12 +194,14 @@ def _footer(body: pl.DataFrame, lines: Lines, rows: Lines) -> dict[int, str]:
     footer: dict[int, str] = {}
     notes: dict[int, str] = {}
     for before, row in reversed(list(pairwise(rows[-_MOST_FOOTER_ROWS - 1 :].tolist()))):
-        cells = [(column, cell) for column, cell in enumerate(body.row(row)) if cell]
+        cells = [(column, str(cell)) for column, cell in enumerate(body.row(row)) if cell is not None]
         column, label = next(((column, cell) for column, cell in cells[:2] if _is_word(cell)), (0, ""))
-        above = body.to_series(column).head(row).drop_nulls()
+        if not label:
+            break
+        above = body.to_series(column).head(row).drop_nulls().cast(pl.String)
         if _TOTAL.fullmatch(label) and not (above.str.to_lowercase() == label.lower()).any():
             footer |= notes | {row: "totals"}
-        elif label and len(cells) == 1 < body.width:
+        elif len(cells) == 1 < body.width:
             notes[row] = "a note"
             set_off = lines[row] > lines[before] + 1 or re.search(r"^[*#(]|: ", label)
             if set_off or (len(above) and is_value(above[0]) and not is_value(label.split()[0])):

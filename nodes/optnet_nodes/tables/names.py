@@ -12,16 +12,24 @@ def default_name(position: int) -> str:
 
 
 def folded(text: str) -> str:
-    """The text without its letter case and stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """The text without its letter case, stray spaces and final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def squeezed(name: str) -> str:
+    """A name folded, and without anything between its words."""
+    return folded(name).replace(" ", "").replace("_", "")
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:
-    """The position of `name` itself, or else of every name that differs from it only in case and spaces."""
+    """The position of `name` itself, or else those of the names that differ least from it in case and spaces."""
     if name in names:
         return [names.index(name)]
-    wanted = folded(name)
-    return [position for position, candidate in enumerate(names) if folded(candidate) == wanted]
+    for loosened in (str.strip, folded, squeezed):
+        wanted = loosened(name)
+        if found := [position for position, candidate in enumerate(names) if loosened(candidate) == wanted]:
+            return found
+    return []
 
 
 def position_of(name: str, names: Sequence[str]) -> int:

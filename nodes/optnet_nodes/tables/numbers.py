@@ -29,7 +29,7 @@ def unread(cells: pl.Series, values: pl.Series) -> pl.Series:
 def parse_numbers(sheet: Sheet, position: int, cells: pl.Series, units: bool) -> Parsed:
     """Read the cells with whichever decimal mark suits them. `units` allows one that they all share."""
     mark = sheet.settings.decimal or sheet.decimal
-    if (plain := _plain(cells, mark, sheet.semicolons)) is not None:
+    if (plain := _plain(cells, mark, sheet.separator)) is not None:
         return Parsed(plain.to_numpy(), pl.Series(dtype=pl.UInt32))
     cells = cells.str.normalize("NFKC")
     cells = cells.set(cells.str.contains(f"^(?:{NUMBER_GAP})$"), None)
@@ -46,13 +46,13 @@ def parse_numbers(sheet: Sheet, position: int, cells: pl.Series, units: bool) ->
     return Parsed(values.to_numpy() / (100 if unit == "%" else 1), unread(cells, values), unit)
 
 
-def _plain(cells: pl.Series, mark: str | None, semicolons: bool) -> pl.Series | None:
+def _plain(cells: pl.Series, mark: str | None, separator: str | None) -> pl.Series | None:
     """The numbers, where a cast is all that they need."""
     if mark == ",":
         if cells.str.contains(".", literal=True).any():
             return None
         cells = cells.str.replace(",", ".", literal=True)
-    elif mark is None and semicolons and cells.str.contains(_THOUSANDS_OR_DECIMALS).any():
+    elif mark is None and _points_in_doubt(cells, separator):
         return None
     values = cells.cast(pl.Float64, strict=False)
     return None if values.null_count() > cells.null_count() and len(unread(cells, values)) else values
@@ -83,11 +83,21 @@ def _with_mark(cells: pl.Series, decimal: str) -> pl.Series:
     return digits.cast(pl.Float64, strict=False).set(~valid, None)
 
 
+def _points_in_doubt(cells: pl.Series, separator: str | None) -> bool:
+    """Whether 1.234 could be 1234: it is so between semicolons, or beside whole numbers such as 987."""
+    if separator in (None, ",") or not (doubtful := cells.str.contains(_THOUSANDS_OR_DECIMALS).sum()):
+        return False
+    return doubtful == cells.str.contains(".", literal=True).sum() and (
+        separator == ";" or cells.str.contains(r"^-?[0-9]{2,3}$").any()
+    )
+
+
 def _customary_mark(sheet: Sheet, position: int, cells: pl.Series, row: int) -> str:
     """The mark of 1,234 or 1.234 where no cell settles it: commas go with semicolons, and points with all else."""
-    written = "," if cells.str.contains(",", literal=True).any() else "."
-    if sheet.semicolons != (written == ",") or (written == "," and cells.str.contains(".", literal=True).any()):
-        raise sheet.refusal(
-            position, row, "could have decimals or thousands; set `decimal` to the file's decimal mark, . or ,"
-        )
-    return written
+    if not cells.str.contains(",", literal=True).any() and not _points_in_doubt(cells, sheet.separator):
+        return "."
+    if sheet.separator == ";" and not cells.str.contains(".", literal=True).any():
+        return ","
+    raise sheet.refusal(
+        position, row, "could have decimals or thousands; set `decimal` to the file's decimal mark, . or ,"
+    )

@@ -11,7 +11,7 @@ from optnet import InputError
 
 from .files import read_file
 from .frames import NAME, frame_sheet, numeric_matrix
-from .names import counted, folded, listed
+from .names import counted, listed, squeezed
 from .settings import TableSettings, split_settings
 from .sheet import Numbers, Sheet, unique_names
 from .table import Kind, Table
@@ -28,13 +28,14 @@ def read_sheet(source: Any, header: bool | None = None) -> Sheet:
     source, settings = split_settings(source)
     if settings.header is None and header is not None:
         settings = settings.replace(header=header)
-    return _sheet(source, settings)
+    return _sheet(source, settings, as_written=True)
 
 
 def read(source: Any, kinds: Mapping[str, Kind]) -> Table:
     """The work of `read_table`."""
     source, settings = split_settings(source)
-    if not (settings.text or settings.missing or {*kinds.values()} - {"number"}) and (found := numeric_matrix(source)):
+    as_written = bool(settings.text or settings.missing or {*kinds.values()} - {"number"})
+    if not as_written and (found := numeric_matrix(source)):
         header, values = found
         if not values.size:
             raise InputError(f"{NAME} has no {'columns' if len(values) else 'rows'}")
@@ -42,23 +43,24 @@ def read(source: Any, kinds: Mapping[str, Kind]) -> Table:
         names = unique_names(header, values.shape[1], settings, notes)
         values = _checked(values, names, lambda row: f"row {row + 1}", notes)
         return Table(names=names, values=values, notes=tuple(notes))
-    return _table(_sheet(source, settings), kinds)
+    return _table(_sheet(source, settings, as_written), kinds)
 
 
-def _sheet(source: Any, settings: TableSettings) -> Sheet:
-    sheet = read_file(source, settings) if isinstance(source, str | os.PathLike) else frame_sheet(source)
+def _sheet(source: Any, settings: TableSettings, as_written: bool) -> Sheet:
+    sheet = read_file(source, settings, as_written) if isinstance(source, str | os.PathLike) else frame_sheet(source)
     sheet.settle(settings)
     return sheet
 
 
 def _table(sheet: Sheet, kinds: Mapping[str, Kind]) -> Table:
-    loose = {folded(name): kind for name, kind in kinds.items()}
+    present = set(sheet.names)
+    loose = {squeezed(name): kind for name, kind in kinds.items() if name not in present}
     verbatim = {sheet.index(name) for name in sheet.settings.text}
     values = np.empty((sheet.height, len(sheet.columns)), order="F")
     found: dict[str, Kind] = {}
     levels, set_aside = {}, {}
     for position, name in enumerate(sheet.names):
-        wanted = "text" if position in verbatim else kinds.get(name) or loose.get(folded(name))
+        wanted = "text" if position in verbatim else kinds.get(name) or loose.get(squeezed(name))
         column = values[:, len(found)]
         try:
             kind, column[:], classes = _column(sheet, position, wanted, position in verbatim)
@@ -100,6 +102,8 @@ def _table(sheet: Sheet, kinds: Mapping[str, Kind]) -> Table:
 
 def _column(sheet: Sheet, position: int, wanted: Kind | None, verbatim: bool) -> tuple[Kind, Any, tuple[str, ...]]:
     column = sheet.columns[position]
+    if not isinstance(column, np.ndarray) and column.dtype.is_float():
+        column = column.to_numpy()
     if isinstance(column, np.ndarray) and not sheet.settings.missing:
         if column.dtype.kind != "M" and wanted in (None, "number"):
             return "number", column, ()

@@ -20,7 +20,7 @@ MAX_CELLS = 500_000_000
 Lines: TypeAlias = NDArray[np.int64]
 Numbers: TypeAlias = NDArray[np.float64]
 Column: TypeAlias = "NDArray[Any] | pl.Series"
-"""An array of numbers or dates, or a series of text: stripped strings with nulls for empty cells, or categories."""
+"""An array of numbers or dates; or a series of floats, categories or stripped text, with nulls for empty cells."""
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
@@ -47,7 +47,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
     """The decimal mark that the file's first rows prove."""
-    semicolons: bool = False
+    separator: str | None = None
     settings: TableSettings = field(default_factory=TableSettings)
     names: tuple[str, ...] = ()
 

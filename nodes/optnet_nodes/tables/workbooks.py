@@ -16,6 +16,7 @@ from .layout import SAMPLE_ROWS, find_top, top_notes, trimmed
 from .names import listed, matches
 from .settings import TableSettings
 from .sheet import Sheet
+from .spelling import decimal_mark
 
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_SHEET_CELLS = 100_000_000
@@ -31,7 +32,7 @@ def read_workbook(content: bytes, name: str, settings: TableSettings) -> Sheet:
     """Read the sheet that the settings name, or else the first that holds a table."""
     with _opened(content, name) as book:
         title, grid = _chosen_sheet(book, settings.sheet)
-        cells = _with_exact_numbers(book, title, grid, settings)
+        cells, decimal = _with_exact_numbers(book, title, grid, settings)
         others = [repr(other) for other in book.sheet_names if other != title]
     stripped = pl.all().str.strip_chars()
     cells = cells.select(pl.when(stripped != "").then(stripped))
@@ -40,14 +41,16 @@ def read_workbook(content: bytes, name: str, settings: TableSettings) -> Sheet:
     if not rows:
         raise InputError(f"the sheet {title!r} of {name} is empty", located=True)
     sample = [[cell or "" for cell in row] for row in cells[rows[:SAMPLE_ROWS]].iter_rows()]
-    top = find_top(sample, settings)
+    top = find_top(sample, rows, settings)
     notes = top_notes(top, [row + 1 for row in rows[:SAMPLE_ROWS]])
     if others and settings.sheet is None:
         notes.append(f"The workbook also has {listed(others)}; the setting `sheet` chooses another.")
     start = rows[top.start] if top.start < len(rows) else rows[-1] + 1
     header = None if top.header is None else sample[top.header]
     lines = np.arange(start, rows[-1] + 1) + 1
-    return trimmed(name, header, cells[start : rows[-1] + 1], lines, notes, f"sheet {title!r}")
+    sheet = trimmed(name, header, cells[start : rows[-1] + 1], lines, notes, f"sheet {title!r}")
+    sheet.decimal = decimal
+    return sheet
 
 
 @contextmanager
@@ -103,12 +106,18 @@ def _chosen_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[str,
 
 def _with_exact_numbers(
     book: fastexcel.ExcelReader, title: str, grid: pl.DataFrame, settings: TableSettings
-) -> pl.DataFrame:
-    """The grid with all the digits of its number cells, which the library rounds when it makes them text."""
-    columns = []
-    for text, number, truth in zip(grid, _load(book, title, "float"), _load(book, title, "boolean"), strict=True):
-        # Only a cell that is stored as a number has a truth value; the text 007 is a float too, and must stay text.
-        stored = truth.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
-        exact = number.cast(pl.String).str.strip_suffix(".0").str.replace(".", settings.decimal or ".", literal=True)
-        columns.append(exact.zip_with(stored, text))
-    return pl.DataFrame(columns)
+) -> tuple[pl.DataFrame, str | None]:
+    """The grid with all the digits of its number cells, which the library rounds, and the decimal mark of its text."""
+    # Only a cell that is stored as a number has a truth value; the text 007 is a float too, and must stay text.
+    stored = [
+        truth.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
+        for text, truth in zip(grid, _load(book, title, "boolean"), strict=True)
+    ]
+    typed_in = (
+        text.filter(~numbers).drop_nulls().head(SAMPLE_ROWS) for text, numbers in zip(grid, stored, strict=True)
+    )
+    decimal = settings.decimal or decimal_mark({cell.strip() for cells in typed_in for cell in cells})
+    exact = _load(book, title, "float").select(
+        pl.all().cast(pl.String).str.strip_suffix(".0").str.replace(".", decimal or ".", literal=True)
+    )
+    return pl.DataFrame(list(map(pl.Series.zip_with, exact, stored, grid))), decimal
