@@ -1,0 +1,2 @@
+from .regressor import NetworkRegressor as NetworkRegressor
+from .selector import NetworkSelector as NetworkSelector

@@ -31,7 +31,7 @@ OPERATORS: dict[str, dict[type[Space], tuple[str, ...]]] = {
     "mutation": {
         BinarySpace: ("add-drop-swap", "flip"),
         BoxSpace: ("gaussian",),
-        PermutationSpace: ("inversion", "insertion"),
+        PermutationSpace: ("inversion", "insertion", "exchange"),
     },
 }
 """The functions of `operators` that suit each space, the default first."""
@@ -45,7 +45,7 @@ class GeneticSearch(SearchNode):
     crossover: Plugged | None = None
     """uniform, one-point, two-point, blend, order, or DEAP's, such as cxTwoPoint; by default to suit the space."""
     mutation: Plugged | None = None
-    """add-drop-swap, flip, gaussian, inversion, insertion, or DEAP's, such as {name: mutFlipBit, indpb: 0.05}."""
+    """add-drop-swap, flip, gaussian, inversion, insertion, exchange, or DEAP's: {name: mutFlipBit, indpb: 0.05}."""
     mutation_probability: Share = 0.25
     """The share of children that are mutated."""
     max_generations: PositiveInt = 1000

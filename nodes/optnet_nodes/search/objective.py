@@ -21,6 +21,8 @@ class _Function(optnet.Node):
         # A copy, because a function may change its argument.
         rows = candidates.values.copy()
         figures = _numbers(self.function(rows) if self.vectorized else [self.function(row) for row in rows])
+        if figures.ndim not in (1, 2) or not figures.size:
+            raise optnet.InputError("the function must give one number, or one list of numbers, per candidate")
         if figures.ndim == 2 and figures.shape[1] > 1:
             return Scores(values=figures[:, 0], objectives=figures)
         return Scores(values=figures.reshape(-1))

@@ -78,6 +78,20 @@ def insertion(rows: Rows, space: PermutationSpace, rng: Generator) -> Rows:
     return moved_items(rows, source, target)
 
 
+def exchange(rows: Rows, space: PermutationSpace, rng: Generator) -> Rows:
+    """Two random items change places."""
+    first, second = _below(space.size, (2, len(rows), 1), rng)
+    return exchanged_items(rows, first, second)
+
+
+def exchanged_items(rows: Rows, first: Indices, second: Indices) -> Rows:
+    """Each row with the items at `first` and `second` exchanged. Both are columns."""
+    places = np.arange(rows.shape[1])
+    return np.take_along_axis(
+        rows, np.where((places == first) | (places == second), first + second - places, places), 1
+    )
+
+
 def reversed_stretches(rows: Rows, first: Indices, last: Indices) -> Rows:
     """Each row with the stretch from `first` to `last` reversed. Both are columns."""
     places = np.arange(rows.shape[1])

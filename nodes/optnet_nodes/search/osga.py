@@ -58,6 +58,8 @@ class OSGA(GeneticSearch):
     """The search stops when one generation needs this many children per member of the population."""
     elites: NonNegativeInt = 1
     """How many of the best members take the places of the worst children."""
+    small_budget: NonNegativeInt = 1000
+    """On a budget for fewer candidates, and with no `population_size`, the best of parents and children survive."""
 
     @field_validator("selection")
     @classmethod
@@ -70,6 +72,8 @@ class OSGA(GeneticSearch):
         breed = self.breeder(search)
         rows, size = self.first_candidates(search)
         population = Population(rows, search.score(rows)).best(size)
+        if not self.population_size and search.evaluations + search.affordable() < self.small_budget:
+            return self._evolve_thriftily(search, breed, population)
         elites = np.arange(min(self.elites, size - 1))
         pressure = 1.0
         for generation in range(self.max_generations):
@@ -79,6 +83,19 @@ class OSGA(GeneticSearch):
                 return "selection-pressure"
             population = _joined([population.take(elites), children.best(size - len(elites))]).best(size)
             if _has_collapsed(search, population.rows):
+                return "converged"
+        return "generations"
+
+    def _evolve_thriftily(self, search: "Search", breed: Breed, population: Population) -> StopReason:
+        """Offspring selection would spend a small budget on a generation or two, and hardly breed from its finds."""
+        from .table import keys_of
+
+        size = len(population.scores)
+        for _ in range(self.max_generations):
+            rows = breed(population.rows, *self.selector(population.scores, search.rng)(ceil(size / 2)))
+            everyone = _joined([population, Population(rows, search.score(rows))])
+            population = everyone.take(np.sort(np.unique(keys_of(everyone.rows), return_index=True)[1])).best(size)
+            if search.idle_batches >= self.max_selection_pressure or _has_collapsed(search, population.rows):
                 return "converged"
         return "generations"
 
@@ -162,7 +179,8 @@ def _proportional_wheel(scores: Floats) -> Floats:
     finite = np.isfinite(scores)
     weights = np.where(finite, scores[finite][-1] / 2 - scores / 2, 0) if finite.any() else np.ones(len(scores))
     wheel: Floats = np.cumsum(weights / weights.max() if weights.any() else finite)
-    return wheel / wheel[-1]
+    wheel /= wheel[-1]
+    return wheel
 
 
 def _joined(parts: list[Population]) -> Population:

@@ -141,7 +141,7 @@ class Search:
             length = min(length, self._improved_at + budget.stagnation - self.evaluations)
         if budget.work:
             # The cost of a candidate is learnt from ever larger batches, and none spends over half of what is left.
-            length = min(length, 4 * self.evaluations)
+            length = min(length, 4 * self.evaluations**2)
             if self._work_per_candidate:
                 length = min(length, (budget.work - self.work) / self._work_per_candidate / 2)
         if budget.seconds:

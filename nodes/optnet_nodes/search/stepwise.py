@@ -22,7 +22,7 @@ SMALLEST_PIECE = 4
 
 
 class Stepwise(SearchNode):
-    """Local search. It adds, drops or swaps ones; in a box it steps along the axes; it reverses or moves items."""
+    """Local search. It adds, drops or swaps ones, steps along the axes of a box, or reorders a few items."""
 
     swaps: bool = True
     """Whether to try exchanging a one for a zero when no single flip helps."""
@@ -113,13 +113,14 @@ def _axis_steps(space: BoxSpace, current: Rows, step: float) -> Rows:
 
 
 def _descend_permutation(search: "Search", current: Rows, score: float) -> None:
-    """Go round all reversals and moves, a group at a time, until a whole round brings nothing."""
-    from .operators import moved_items, reversed_stretches
+    """Go round all reversals, moves and exchanges, a group at a time, until a whole round brings nothing."""
+    from .operators import exchanged_items, moved_items, reversed_stretches
 
     ends = np.column_stack(np.triu_indices(len(current), 1))
+    changes = [(reversed_stretches, ends), (moved_items, ends), (moved_items, ends[:, ::-1]), (exchanged_items, ends)]
     groups = [
         (change, pairs[first : first + REORDERINGS_PER_STEP])
-        for change, pairs in ((reversed_stretches, ends), (moved_items, np.concatenate((ends, ends[:, ::-1]))))
+        for change, pairs in changes
         for first in range(0, len(pairs), REORDERINGS_PER_STEP)
     ]
     turn = fruitless = 0

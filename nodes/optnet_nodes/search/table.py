@@ -22,11 +22,11 @@ class ScoreTable:
     def __init__(self, remembered: int = REMEMBERED) -> None:
         self.remembered = remembered
         self._count = 0
-        self._keys, self.figures = _empty(8192, 1)
+        self._keys, self.figures = _empty(4096, 1)
         self._older = _empty(1, 1)
 
     def claim(self, keys: Keys) -> tuple[Indices, Indices]:
-        """Each key's slot, and the positions of the keys met for the first time, whose figures are yet to be set."""
+        """Each key's slot, and the positions of the keys met for the first time, whose figures are infinite."""
         if self._count >= self.remembered:
             self._older = self._keys, self.figures
             self._keys, self.figures = _empty(*self.figures.shape)
@@ -41,11 +41,8 @@ class ScoreTable:
 
     def widen(self, objectives: int) -> None:
         """Make room for this many objectives beside each score."""
-        self.figures, older = (
-            np.pad(figures, ((0, 0), (0, objectives)), constant_values=np.inf)
-            for figures in (self.figures, self._older[1])
-        )
-        self._older = self._older[0], older
+        self.figures = _widened(self.figures, objectives)
+        self._older = self._older[0], _widened(self._older[1], objectives)
 
 
 def keys_of(rows: Rows) -> Keys:
@@ -70,7 +67,13 @@ def _salts(size: int) -> Keys:
 
 
 def _empty(slots: int, width: int) -> tuple[Keys, Floats]:
-    return np.zeros(slots, np.uint64), np.full((slots, width), np.inf)
+    return np.zeros(slots, np.uint64), np.empty((slots, width))
+
+
+def _widened(scores: Floats, objectives: int) -> Floats:
+    figures = np.full((len(scores), 1 + objectives), np.inf)
+    figures[:, :1] = scores
+    return figures
 
 
 @kernel
@@ -124,10 +127,9 @@ def _claim(
         table[slot] = key
         added += 1
         older_slot = _slot(older, key)
-        if older[older_slot] == key:
-            for column in range(figures.shape[1]):
-                figures[slot, column] = older_figures[older_slot, column]
-        else:
-            fresh[fresh_count] = position
-            fresh_count += 1
+        is_known = older[older_slot] == key
+        for column in range(figures.shape[1]):
+            figures[slot, column] = older_figures[older_slot, column] if is_known else np.inf
+        fresh[fresh_count] = position
+        fresh_count += not is_known
     return slots, fresh[:fresh_count], added
