@@ -5,12 +5,23 @@ nodes:
     type: delay-model
     orchestrator: {samples: 600}
     simulator: {precision: 0.15, max_packets: 400000}
-    regressor: {type: MonotoneMLP, hidden: [12], method: construction, power: 0}
+    regressor:
+      nodes:
+        orchestrator: {type: ModelSelection, folds: 2, keep_models: true}
+        log-mlp: {type: MonotoneMLP, hidden: [14], method: construction, power: 0}
+        root-mlp: {type: MonotoneMLP, hidden: [10], method: construction, power: -0.5}
+        forest: {type: RandomForest, trees: 20}
+      connections:
+        - orchestrator.regress -> log-mlp.fit
+        - orchestrator.regress -> root-mlp.fit
+        - orchestrator.regress -> forest.fit
+      ports:
+        fit: orchestrator.fit
   mm1: {type: MM1}
   priority: {type: PriorityQueue}
   selection: {type: ReplaySelection}
   loop: {type: ClosedLoop}
-  router: {type: routing}
+  router: {type: routing, router: {effort: 0}}    # a search for other paths would undo the corrections
   ecmp: {type: ECMP}
   simulator: {type: network-simulation}
 connections:
