@@ -39,7 +39,7 @@ def _load_nodes(files: list[Path] | None) -> None:
 Name = Annotated[str, typer.Argument(metavar="NETWORK", help="A library name or a YAML file.")]
 Pairs = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[NAME=VALUE]...", help="A request field, a setting, or a node to replace."),
+    typer.Argument(metavar="NAME=VALUE", help="A request field, a setting, or a node to replace."),
 ]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 Nodes = Annotated[
@@ -103,7 +103,7 @@ def resume(
 def predict(
     folder: Folder,
     table: Annotated[str, typer.Argument(metavar="TABLE", help="The rows to predict.")],
-    pairs: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="How to read TABLE.")] = None,
+    pairs: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE", help="How to read TABLE.")] = None,
     nodes: Nodes = None,
 ) -> None:
     """Print a run's predictions for a table as CSV."""

@@ -79,6 +79,8 @@ def _fields(model: type[BaseModel], instance: BaseModel | None = None) -> list[t
 
 
 def _brief(value: object) -> str:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_defaults=True, fallback=repr) or None
     return (
         str(value).lower() if isinstance(value, bool) else textwrap.shorten(shown(plain(value)), 40, placeholder="...")
     )

@@ -55,9 +55,9 @@ def scalar(text: str) -> Any:
 
 def decode(content: bytes, name: object, encoding: str | None = None) -> str:
     """The text of a file in UTF-8, UTF-16 or cp1252, or in the encoding given."""
-    best = from_bytes(
-        content, cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    # With next to no sample to judge by, the first encoding that decodes wins; judging misreads some UTF-8.
+    best = from_bytes(content, cp_isolation=candidates, threshold=10, steps=1, chunk_size=1).best()
     if best is None:
         raise InputError(f"{name} is not text in {encoding or 'UTF-8, UTF-16 or cp1252'}")
     return str(best)

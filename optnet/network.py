@@ -110,7 +110,18 @@ class Network(Node):
                 nodes[name] = _within(name, changes, build_node, value)
         for name, inner in inner_changes.items():
             nodes[name] = _within(name, changes, nodes[name].replace, inner)
-        return super().replace({"nodes": nodes})
+        # A node with a single served port stands in whatever that port is called.
+        renamed = {
+            (name, port): (name, *nodes[name].served_ports())
+            for name in nodes
+            if len(nodes[name].served_ports()) == 1
+            for port in list(self.nodes[name].served_ports())[:1]
+        }
+        connections = [
+            f"{'.'.join(caller)} -> {'.'.join(renamed.get(server, server))}" for caller, server in self.wires
+        ]
+        ports = {name: ".".join(renamed.get(end, end)) for name, end in self.exposed.items()}
+        return super().replace({"nodes": nodes, "connections": connections, "ports": ports})
 
     def to_yaml(self) -> str:
         """The network as a YAML document that `optnet.load` reads back."""

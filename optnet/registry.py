@@ -12,6 +12,7 @@ from .errors import InputError
 from .message import Value
 from .nodes import Node
 
+_LIBRARY = ("optnet_nodes", "optnet_networks")
 user_files: dict[str, Path] = {}
 """The Python files given to `load_nodes`, by the name of the module that each became."""
 
@@ -26,9 +27,7 @@ def _providers() -> Mapping[str, object]:
     """For each installed name, the module that exports it or the entry point that is it. Nothing heavy loads."""
     providers: dict[str, object] = {}
     # The library goes last, so that no plug-in changes what its networks mean.
-    for entry in sorted(
-        _entry_points("optnet.nodes"), key=lambda entry: bool(entry.dist and entry.dist.name == "optnet")
-    ):
+    for entry in sorted(_entry_points("optnet.nodes"), key=lambda entry: entry.module in _LIBRARY):
         if entry.attr:
             providers[entry.name] = entry
         else:
@@ -59,14 +58,18 @@ def name_of(kind: type[Node]) -> str:
 
 def node_types() -> dict[str, type[Node]]:
     """Every installed node and every node of the program's own. This imports them all."""
-    packages = plugin_packages() | {"optnet"}
+    packages = {"optnet"}.union(*plugin_packages())
     own = [kind.__name__ for name, kind in list(Value.defined.items()) if name.partition(".")[0] not in packages]
     return {name: kind for name in sorted({*_providers(), *own}) if (kind := find_node(name))}
 
 
-def plugin_packages() -> set[str]:
-    """The top-level packages that declare entry points for optnet."""
-    return {entry.module.partition(".")[0] for entry in _entry_points("optnet.nodes")}
+@cache
+def plugin_packages() -> list[set[str]]:
+    """For each distribution that has nodes, the top-level packages that hold them."""
+    packages: dict[object, set[str]] = {}
+    for entry in _entry_points("optnet.nodes"):
+        packages.setdefault(entry.dist, set()).add(entry.module.partition(".")[0])
+    return list(packages.values())
 
 
 @cache

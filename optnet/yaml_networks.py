@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from . import registry
-from .documents import parse_document, read_document
+from .documents import parse_document, read_document, scalar
 from .errors import InputError, unknown
 from .message import Value, plain
 from .network import MAX_NESTING, Network
@@ -174,10 +175,22 @@ def as_network(node: Node) -> Network:
     )
 
 
+class _Representer(SafeRepresenter):
+    def represent_text(self, text: str) -> Any:
+        """Quote whatever would not be read back as this text."""
+        bare = text.isprintable() and scalar(text) is text
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if bare else '"')
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
 def dump(node: Node, defaults: bool = False) -> str:
     """A node or network as YAML, nested networks written out in place."""
     yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
     yaml.default_flow_style = False
+    yaml.width = MAX_FILE_BYTES
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.indent(mapping=2, sequence=4, offset=2)
     text = io.StringIO()

@@ -17,3 +17,16 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the published data sets are absent; set OPTNET_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dask_client():
+    """A real scheduler and two worker processes, on loopback."""
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

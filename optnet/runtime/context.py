@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .dispatcher import Dispatcher
     from .journal import Recorder
 
-MAX_CALL_DEPTH = 150
+MAX_CALL_DEPTH = 100
 Derived = TypeVar("Derived")
 Step: TypeAlias = tuple[str, int, int]
 """A call's place in its caller: the port, how often the caller had used that port, and the index in the batch."""

@@ -141,7 +141,7 @@ class Dispatcher:
                 self._offered.wait(_POLL_SECONDS)
                 self._patience -= _POLL_SECONDS
         if not found:
-            return None
+            return
         try:
             workers = self._hire()
             shipper = Shipper(self._plan.root, self._run) if workers else None

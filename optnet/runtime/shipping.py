@@ -70,8 +70,8 @@ class Shipper:
 
     def __init__(self, root: Node, run: Run) -> None:
         # A class from a script is pickled whole. Were it to come back that way, it would overwrite the original.
-        seen: dict[type, None] = {}
-        pickler = _Pickler(lambda item: seen.setdefault(item) if _is_value_class(item) else None)  # type: ignore[arg-type]
+        seen: dict[object, None] = {}
+        pickler = _Pickler(lambda item: seen.setdefault(item) if _is_value_class(item) else None)
         pickler.dump((root, run.recorder is not None, run.listener is not None))
         self._classes = dict(enumerate(seen))
         pickler.dump(self._classes)

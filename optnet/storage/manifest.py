@@ -76,10 +76,11 @@ def _settings(path: str, node: Node) -> Iterator[tuple[str, Any]]:
 
 
 def _code(kinds: set[type[Node]]) -> dict[str, str]:
-    """Hashes of the nodes' code: all of each plug-in package, a user's module, or just the class in a script."""
+    """Hashes of the nodes' code: all that a plug-in ships, a user's module, or just the class in a script."""
     hashes: dict[str, str] = {}
     bases = {base for kind in kinds for base in kind.__mro__ if issubclass(base, Node)}
-    packages = registry.plugin_packages() | {"optnet"}
+    used = {base.__module__.partition(".")[0] for base in bases}
+    packages = {package for shipped in registry.plugin_packages() if shipped & used for package in shipped}
     for package in sorted(packages):
         spec = importlib.util.find_spec(package)
         if spec and spec.origin:
@@ -87,7 +88,7 @@ def _code(kinds: set[type[Node]]) -> dict[str, str]:
             files = sorted(source.parent.rglob("*.py")) if spec.submodule_search_locations else [source]
             hashes[f"package {package}"] = fingerprint([file.read_bytes() for file in files])
     for base in bases:
-        if base.__module__.partition(".")[0] not in packages:
+        if base.__module__.partition(".")[0] not in {*packages, "optnet"}:
             module_file = base.__module__ != "__main__" and getattr(sys.modules.get(base.__module__), "__file__", None)
             methods = [getattr(member, "function", member) for member in vars(base).values()]
             compiled = [_instructions(method.__code__) for method in methods if inspect.isfunction(method)]
