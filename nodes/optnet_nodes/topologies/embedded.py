@@ -17,7 +17,7 @@ def embedded_settings() -> dict[str, Any]:
         "source": "topohub:sndlib/polska",
         "capacity_mbps": 100,
         "traffic": {"model": "on-off", "on_ms": 5, "off_ms": 10},
-        "classes": {"EF": {"max_delay_ms": 5.5}, "AF1": {"max_delay_ms": 8}, "AF2": {"max_delay_ms": 10}},
+        "classes": {"EF": {"max_delay_ms": 5.2}, "AF1": {"max_delay_ms": 6.2}, "AF2": {"max_delay_ms": 6.5}},
         "demands": [
             {
                 "source": source,
