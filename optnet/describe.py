@@ -47,8 +47,8 @@ def description(node: Node) -> list[Block]:
     purpose = node.description.strip() if isinstance(node, Network) else _docstring(type(node))
     blocks: list[Block] = [f"{purpose}\n\n", Grid(["port", "side", "messages"], ports)]
     for signature in list(node.served_ports().values())[:1]:
-        blocks.append(Grid(["request field", "type", "default", "meaning"], _fields(signature.request)))
-        reply = [(name, kind, meaning) for name, kind, _, meaning in _fields(signature.reply)]
+        blocks.append(Grid(["request field", "type", "default", "meaning"], field_rows(signature.request)))
+        reply = [(name, kind, meaning) for name, kind, _, meaning in field_rows(signature.reply)]
         blocks.append(Grid(["result field", "type", "meaning"], reply))
     members = [(path, member) for path, member in walk(node) if not isinstance(member, Network)]
     if isinstance(node, Network):
@@ -57,13 +57,14 @@ def description(node: Node) -> list[Block]:
     settings = [
         (f"{path}.{name}" if path else name, *rest)
         for path, member in members
-        for name, *rest in _fields(type(member), member)
+        for name, *rest in field_rows(type(member), member)
     ]
     blocks.append(Grid(["setting", "type", "value", "meaning"], settings))
     return [block for block in blocks if not isinstance(block, Grid) or block.rows]
 
 
-def _fields(model: type[BaseModel], instance: BaseModel | None = None) -> list[tuple[str, str, str, str]]:
+def field_rows(model: type[BaseModel], instance: BaseModel | None = None) -> list[tuple[str, str, str, str]]:
+    """Each field's name, type, value or default, and meaning."""
     model.model_rebuild()
     rows = []
     for name, field in model.model_fields.items():

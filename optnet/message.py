@@ -1,8 +1,11 @@
 """Messages: the frozen, typed values that nodes exchange."""
 
+import inspect
 import math
+import traceback
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -34,7 +37,9 @@ class Value(BaseModel):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if origin(cls) is cls:
+        # Cloudpickle makes an empty twin of a script's class on the way to finding the original.
+        callers = (frame.f_code.co_name for frame, _ in islice(traceback.walk_stack(inspect.currentframe()), 6))
+        if origin(cls) is cls and "_make_skeleton_class" not in callers:
             Value.defined.pop(cls.type_name(), None)  # a redefinition, as in a notebook, becomes the latest
             Value.defined[cls.type_name()] = cls
 
@@ -145,6 +150,8 @@ def fingerprint(value: object) -> str:
                 feed(list(item.items()))
             case set() | frozenset():
                 feed(sorted(map(fingerprint, item)))
+            case list() | tuple() if set(map(type, item)) == {str}:  # a wide table's names, in one go
+                digest.update(repr(list(item)).encode())
             case list() | tuple() | np.ndarray():
                 digest.update(b"[")
                 for part in item:

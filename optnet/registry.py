@@ -36,7 +36,7 @@ def _providers() -> Mapping[str, object]:
     return providers
 
 
-def installed(name: str) -> object:
+def _installed(name: str) -> object:
     """Whatever the installed packages export by this name, or None."""
     provider = _providers().get(name)
     if isinstance(provider, metadata.EntryPoint):
@@ -46,9 +46,18 @@ def installed(name: str) -> object:
 
 def find_node(name: str) -> type[Node] | None:
     """An installed node class, or else the one of this name that the program defined last."""
-    candidates = [installed(name), Value.defined.get(name)]
+    candidates = [_installed(name), Value.defined.get(name)]
     candidates += [kind for kind in reversed(Value.defined.values()) if kind.__name__ == name]
     return next((kind for kind in candidates if _is_node(kind)), None)  # type: ignore[return-value]
+
+
+def find_saved_type(name: str) -> type[Value] | None:
+    """The class with this `type_name`. Nothing is imported for it but what its package's entry points name."""
+    package, _, short = name.partition(".")
+    for entry in _entry_points("optnet.nodes"):
+        if name not in Value.defined and entry.module.partition(".")[0] == package:
+            getattr(entry.load(), short, None)
+    return Value.defined.get(name)
 
 
 def name_of(kind: type[Node]) -> str:

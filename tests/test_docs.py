@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from . import node_reference
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: title=\"(\S+)\")?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -36,3 +38,7 @@ def test_the_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_node_reference_matches_the_code():
+    assert node_reference.PAGE.read_text() == node_reference.page(), node_reference.__doc__

@@ -39,4 +39,6 @@ def _array_bytes(value: object, depth: int) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
     parts = value if isinstance(value, tuple | list) else getattr(value, "__dict__", {}).values()
-    return sum(_array_bytes(part, depth - 1) for part in parts if not isinstance(part, str)) if depth else 0
+    if not depth or set(map(type, parts)) <= {str, int, float}:
+        return 0
+    return sum(_array_bytes(part, depth - 1) for part in parts)

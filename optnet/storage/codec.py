@@ -50,7 +50,8 @@ def from_tree(tree: Any, arrays: Sequence[NDArray[Any]]) -> Any:
             return [from_tree(item, arrays) for item in tree]
         case {"type": name, "state": state}:
             # The type first: importing it defines the types of its fields.
-            kind = _saved_type(name)
+            if not (kind := registry.find_saved_type(name)):
+                raise InputError(f"{name} is not defined here; install its package, or pass --nodes FILE")
             return kind.from_state({key: from_tree(item, arrays) for key, item in state.items()})
         case {"array": index}:
             return arrays[index]
@@ -61,11 +62,3 @@ def from_tree(tree: Any, arrays: Sequence[NDArray[Any]]) -> Any:
         case {"dict": pairs}:
             return dict(from_tree(pairs, arrays))
     return tree
-
-
-def _saved_type(name: str) -> type[Value]:
-    if name not in Value.defined:
-        registry.installed(name.rpartition(".")[2])
-    if name not in Value.defined:
-        raise InputError(f"it holds a {name}, which is not defined here; install its package, or pass --nodes FILE")
-    return Value.defined[name]
