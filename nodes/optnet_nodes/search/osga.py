@@ -178,7 +178,7 @@ def _proportional_wheel(scores: Floats) -> Floats:
     """Cumulative chances in proportion to how far each score lies below the worst finite one."""
     finite = np.isfinite(scores)
     weights = np.where(finite, scores[finite][-1] / 2 - scores / 2, 0) if finite.any() else np.ones(len(scores))
-    wheel: Floats = np.cumsum(weights / weights.max() if weights.any() else finite)
+    wheel: Floats = np.cumsum(weights / weights.max() if weights.any() else finite, dtype=np.float64)
     wheel /= wheel[-1]
     return wheel
 

@@ -93,6 +93,14 @@ def test_selection_draws_parents_with_the_right_chances(selection, mothers, fath
     assert np.array(shares) == pytest.approx(np.array([mothers, fathers]), abs=0.012)
 
 
+@pytest.mark.parametrize(
+    ("scores", "shares"), [([2, 2], [0.5, 0.5]), ([2, np.inf], [1, 0]), ([np.inf] * 2, [0.5, 0.5])]
+)
+def test_proportional_selection_copes_with_ties_and_failures(scores, shares):
+    mothers, _ = OSGA().selector(np.array(scores, float), np.random.default_rng(0))(20_000)
+    assert np.bincount(mothers, minlength=2) / 20_000 == pytest.approx(shares, abs=0.012)
+
+
 @pytest.mark.parametrize("elites", [0, 1])
 def test_only_an_elite_outlives_its_generation(elites):
     parents = []
