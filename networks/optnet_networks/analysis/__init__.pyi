@@ -14,6 +14,8 @@ from .optimization_analysis import OptimizationAnalysis as OptimizationAnalysis
 from .parameter_optimization import ParameterOptimization as ParameterOptimization
 from .request import AnalysisProblem as AnalysisProblem
 from .result import AnalysisResult as AnalysisResult
+from .rules import RuleModel as RuleModel
+from .rules import StepRules as StepRules
 from .subset_selection import SubsetChoice as SubsetChoice
 from .subset_selection import SubsetProblem as SubsetProblem
 from .subset_selection import SubsetSelection as SubsetSelection

@@ -1,5 +1,7 @@
 """A subset of models as one model: per target, their weighted mean."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from optnet import BoolArray, FloatArray, IntArray
@@ -20,20 +22,24 @@ class Blend(Model):
     """By target and regressor; each target's add up to 1."""
 
     def predict_rows(self, table: Table, rows: IntArray | None = None) -> FloatArray:
-        return np.asarray((self.opinions(table, rows) * self.weights).sum(axis=2))
-
-    def opinions(self, table: Table, rows: IntArray | None = None) -> FloatArray:
-        """Each member's prediction by row, target and regressor; 0 from one without weight."""
-        opinions = np.zeros((len(table.values if rows is None else rows), *self.weights.shape))
-        for target, member in np.argwhere(self.weights):
-            opinions[:, target, member] = self.members[target][member].predict_rows(table, rows)[:, 0]
-        return opinions
+        return np.asarray((opinions(self.members, self.weights > 0, table, rows) * self.weights).sum(axis=2))
 
     def describe(self) -> str:
-        return "; ".join(
-            f"{target}: {' + '.join(f'{weight:.0%} {name}' for name, weight in zip(self.names, row, strict=True))}"
-            for target, row in zip(self.targets, self.weights, strict=True)
-        )
+        sums = [
+            " + ".join(f"{weight:.0%} {name}" for name, weight in zip(self.names, row, strict=True) if weight)
+            for row in self.weights
+        ]
+        return sums[0] if len(sums) == 1 else "; ".join(map(": ".join, zip(self.targets, sums, strict=True)))
+
+
+def opinions(
+    models: Sequence[Sequence[Model]], asked: BoolArray, table: Table, rows: IntArray | None = None
+) -> FloatArray:
+    """Predictions by row, target and regressor; 0 from a model that is not asked."""
+    predicted = np.zeros((len(table.values if rows is None else rows), *asked.shape))
+    for target, regressor in np.argwhere(asked):
+        predicted[:, target, regressor] = models[target][regressor].predict_rows(table, rows)[:, 0]
+    return predicted
 
 
 def blend_weights(predicted: FloatArray, measured: FloatArray) -> FloatArray:

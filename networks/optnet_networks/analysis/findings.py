@@ -25,19 +25,18 @@ _AT_THE_EDGE = 0.99
 def findings(
     surrogate: Surrogate,
     found: ParameterResult,
-    evidence: Evidence,
     choice: SubsetChoice,
     history: tuple[Milestone, ...],
     confidence: float,
     reach: float,
 ) -> AnalysisResult:
     """`reach` is the user's; the surrogate's is greater where the request left no inputs within it."""
-    study, best = surrogate.study, found.best
+    study, evidence, best = surrogate.study, surrogate.pool.evidence, found.best
     remoteness = float(surrogate.remoteness(best.values[None])[0])
     errors = np.abs(surrogate.unseen - evidence.measured).mean(axis=0)
 
     def with_uncertainty(proposal: Proposal) -> Alternative:
-        widths = surrogate.uncertainty.half_widths(surrogate.encode(proposal.values[None]), confidence)[0]
+        widths = surrogate.predict(proposal.values[None])[1][0] * surrogate.uncertainty.factors(confidence)
         return Alternative(inputs=proposal.inputs, predicted=proposal.outputs, uncertainty=_by(study.outputs, widths))
 
     return AnalysisResult(
@@ -125,10 +124,11 @@ def _sweep(surrogate: Surrogate, point: FloatArray, j: int, confidence: float) -
         values = np.unique(np.append(np.rint(values) if given.kind == "integer" else values, point[j]))
     points = np.tile(point, (len(values), 1))
     points[:, j] = values
+    predicted, spread = surrogate.predict(points)
     return Sweep(
         name=given.name,
         values=given.levels or tuple(values.tolist()),
-        predicted=surrogate.predict(points),
-        half_widths=surrogate.uncertainty.half_widths(surrogate.encode(points), confidence),
+        predicted=predicted,
+        half_widths=spread * surrogate.uncertainty.factors(confidence),
         supported=surrogate.remoteness(points) <= max(1.0, surrogate.reach),
     )

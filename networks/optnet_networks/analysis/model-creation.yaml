@@ -5,10 +5,12 @@ nodes:
   quadratic: {type: feature-selection, regressor: {degree: 2}}
   forest: {type: forest-tuning}
   mlp: {type: MonotoneMLP}
+  steps: {type: StepRules}
 connections:
   - orchestrator.regress -> gaussian_process.fit
   - orchestrator.regress -> quadratic.fit
   - orchestrator.regress -> forest.fit
   - orchestrator.regress -> mlp.fit
+  - orchestrator.regress -> steps.fit
 ports:
   create: orchestrator.create

@@ -11,7 +11,7 @@ from optnet_nodes.search import Budget
 from .contract import Outcomes, ParameterProblem, ParameterResult, Trials
 from .creation import Evidence, ModelPool
 from .findings import findings
-from .goals import Targets
+from .goals import Goal, Targets
 from .request import AnalysisProblem
 from .result import AnalysisResult, Milestone
 from .study import Study, set_up
@@ -64,7 +64,7 @@ class OptimizationAnalysis(Node):
             history += (
                 Milestone(models=leader.models, score=leader.score, inputs=best.inputs, predicted=best.outputs),
             )
-            result = findings(surrogate, found, pool.evidence, choice, history, problem.confidence, problem.reach)
+            result = findings(surrogate, found, choice, history, problem.confidence, problem.reach)
             optnet.best_so_far(result)
             if optnet.stopping():
                 break
@@ -81,7 +81,7 @@ class OptimizationAnalysis(Node):
             ParameterProblem(
                 inputs=tuple(given.replace(importance=weight) for given, weight in weighted),
                 outputs=study.outputs,
-                goals=study.goals,
+                goals=_with_tolerances(surrogate),
                 constraints=study.constraints,
                 subject=surrogate,
                 starts=starts,
@@ -91,6 +91,18 @@ class OptimizationAnalysis(Node):
                 separation=self.separation,
             )
         )
+
+
+def _with_tolerances(surrogate: Surrogate) -> dict[str, Goal]:
+    """A value counts as met within the models' own error, so that a plateau estimated a little off is not lost."""
+    study = surrogate.study
+    goals = dict(study.goals)
+    for name, error, spread in zip(
+        study.outputs, surrogate.uncertainty.errors.mean(axis=0), study.measured.std(axis=0), strict=True
+    ):
+        if name in goals and goals[name].is_value and goals[name].tolerance is None:
+            goals[name] = goals[name].replace(tolerance=np.clip(error, 0.01 * spread, 0.05 * spread))
+    return goals
 
 
 def _promising_rows(study: Study) -> FloatArray:

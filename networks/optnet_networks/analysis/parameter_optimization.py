@@ -4,15 +4,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 import optnet
 from optnet import InputError, Node, calls, serves
-from optnet_nodes.search import BinarySpace, Candidates, Scores, SearchRequest, SearchResult
+from optnet_nodes.search import Budget, Candidates, Scores, SearchRequest, SearchResult
 
 from .contract import Outcomes, ParameterProblem, ParameterResult, Proposal, Trials
 from .polish import Polisher
-from .rating import UNREPAIRED, Rated, Round
+from .rating import Rated, Round
 from .region import Floats
 
 
@@ -21,28 +21,32 @@ class ParameterOptimization(Node):
 
     max_starts: PositiveInt = 40
     """How many starts a search is given. If a problem has more, all are evaluated and the best go on."""
+    polished_starts: NonNegativeInt = 3
+    """From how many of the best starts polishing sets out, besides the search's answer."""
 
     search = calls(SearchRequest, SearchResult)
     evaluate = calls(Trials, Outcomes)
 
     @serves
     def optimize(self, problem: ParameterProblem[Any]) -> ParameterResult:
-        proposals: list[Proposal] = []
+        found: list[tuple[float, Proposal]] = []
         evaluations = 0
-        while len(proposals) <= problem.alternatives and not (proposals and optnet.stopping()):
-            round_ = Round(problem=problem, taken=np.array([each.values for each in proposals]))
+        for _ in range(1 + problem.alternatives):
+            round_ = Round(problem=problem, taken=np.array([proposal.values for _, proposal in found]))
             best, spent = self._solve(round_)
             evaluations += spent
             proposal = round_.proposal(best)
-            if proposals and (proposal.unmet or not proposal.trusted):
+            acceptable = proposal.trusted and not proposal.unmet
+            if acceptable or not found:
+                found.append((best.scores[0], proposal))
+            if not acceptable or optnet.stopping():
                 break
-            proposals.append(proposal)
-            if proposal.unmet or not proposal.trusted:
-                break
+        # A later search, kept away from the first answer, may well find a better one.
+        first, *others = (proposal for _, proposal in sorted(found, key=lambda entry: entry[0]))
         return ParameterResult(
-            status="reached" if proposals[0].trusted and not proposals[0].unmet else "unreachable",
-            best=proposals[0],
-            alternatives=tuple(proposals[1:]),
+            status="reached" if first.trusted and not first.unmet else "unreachable",
+            best=first,
+            alternatives=tuple(others),
             evaluations=evaluations,
         )
 
@@ -50,7 +54,7 @@ class ParameterOptimization(Node):
     def score(self, candidates: Candidates[Round]) -> Scores:
         round_ = candidates.subject
         points, allowed = round_.region.decode(candidates.values)
-        scores = np.full(len(points), UNREPAIRED)
+        scores = np.full(len(points), np.inf)
         if not allowed.any():
             return Scores(values=scores)
         rated = round_.rate(points[allowed], self.evaluate)
@@ -64,29 +68,32 @@ class ParameterOptimization(Node):
         anchor = region.anchor()[None]
         if not len(region.free):
             return rate(anchor), 1
-        starts, evaluations = self._starts(round_, anchor)
-        space = region.space()
-        found = self.search(
-            SearchRequest(
-                space=space,
-                subject=round_,
-                starts=None if starts is None else starts.astype(bool if isinstance(space, BinarySpace) else float),
-                budget=problem.budget,
-            )
-        )
-        points, allowed = region.decode(found.best[None])
-        best = rate(points if allowed[0] else anchor)
-        evaluations += found.evaluations + 1
+        first = round_.replace(lenient=problem.polish)
+        starts, evaluations = self._starts(first, anchor)
         if problem.polish:
-            polisher = Polisher(round_, rate, best)
-            best = polisher.run()
-            evaluations += polisher.evaluations
+            # A value leaves only a thin shell of acceptable inputs, along which a strict search hardly moves.
+            leaders, spent = self._search(first, starts, problem.budget)
+            polishers = [
+                Polisher(round_, rate, rate(point[None])) for point in (leaders[0], *starts[: self.polished_starts])
+            ]
+            starts = np.vstack([*(polisher.run().points for polisher in polishers), leaders, anchor])
+            evaluations += spent + sum(polisher.evaluations for polisher in polishers)
+        leaders, spent = self._search(round_, starts, _shortened(problem.budget) if problem.polish else problem.budget)
+        best = rate(leaders[:1])
         if np.isnan(best.scores[0]):
             raise InputError("the evaluator gave no finite outputs for the best inputs found")
-        return best, evaluations
+        return best, evaluations + spent + 1
 
-    def _starts(self, round_: Round, anchor: Floats) -> tuple[Floats | None, int]:
-        """The candidates to try first, and the evaluations spent on choosing them."""
+    def _search(self, round_: Round, starts: Floats, budget: Budget) -> tuple[Floats, int]:
+        """The best few rows of inputs, best first, and the evaluations spent."""
+        region = round_.region
+        request = SearchRequest(space=region.space(), subject=round_, starts=region.encode(starts), budget=budget)
+        found = self.search(request)
+        points, allowed = region.decode(found.leaders.values if found.leaders else found.best[None])
+        return (points[allowed] if allowed.any() else region.anchor()[None]), found.evaluations
+
+    def _starts(self, round_: Round, anchor: Floats) -> tuple[Floats, int]:
+        """The rows of inputs to try first, and the evaluations spent on choosing them."""
         region, given = round_.region, round_.problem.starts
         # Under constraints one start is sure to obey them, however few of the search's own candidates do.
         points = anchor if region.constraints else anchor[:0]
@@ -94,7 +101,11 @@ class ParameterOptimization(Node):
             moved, allowed = region.decode(region.encode(given))
             points = np.vstack([moved[allowed], points])
         if len(points) <= self.max_starts:
-            return region.encode(points) if len(points) else None, 0
+            return points, 0
         points = np.unique(points, axis=0)
         order = np.argsort(round_.rate(points, self.evaluate).scores, kind="stable")
-        return region.encode(points[order[: self.max_starts]]), len(points)
+        return points[order[: self.max_starts]], len(points)
+
+
+def _shortened(budget: Budget) -> Budget:
+    return budget.replace(evaluations=budget.evaluations and 1 + budget.evaluations // 4)

@@ -10,7 +10,7 @@ from .rating import Rated, Round
 from .region import Floats
 
 _ITERATIONS = 30
-_DIFFERENCE = 1e-3
+_DIFFERENCE = 5e-3
 """The step of the finite differences, as a share of an input's range."""
 _MARGIN = 1e-5
 """How far inside a limit the method aims, since it arrives from outside."""

@@ -16,7 +16,7 @@ from .region import Floats, Region
 _TIER = 2000.0
 """More than the span of arcsinh, which keeps the order within a tier without bounding what it ranks."""
 _DOUBT_WHEN_UNMET = 0.1
-UNREPAIRED = 3 * _TIER
+_PENALTY = 4.0
 
 
 class Rated(NamedTuple):
@@ -43,6 +43,8 @@ class Round(Message):
 
     problem: ParameterProblem[Any]
     taken: FloatArray
+    lenient: bool = False
+    """Whether limits are mere penalties, which lets a search slide along them."""
 
     @cached_property
     def region(self) -> Region:
@@ -90,6 +92,8 @@ class Round(Message):
             miss = targets.miss(wanted)
             cost = targets.cost(wanted) + doubt
             met = targets.met(wanted).all(axis=1)
+            if self.lenient:
+                return np.asarray(targets.objective(wanted) + doubt + _PENALTY * (miss + np.maximum(excess, 0)))
         scores = np.where(met, np.arcsinh(cost), _TIER + np.arcsinh(miss + _DOUBT_WHEN_UNMET * doubt))
         scores = np.where(excess > 0, 2 * _TIER + np.arcsinh(excess), scores)
         return np.where(np.isfinite(cost), scores, np.nan)

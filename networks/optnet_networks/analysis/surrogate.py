@@ -9,24 +9,28 @@ import optnet
 from optnet import FloatArray, Message
 from optnet_nodes.regression import Encoding
 
-from .blend import Blend, blend_weights, unseen_predictions
+from .blend import Blend, blend_weights, opinions, unseen_predictions
 from .contract import Outcomes
 from .creation import ModelPool
 from .goals import Targets
 from .patterns import levels_of
 from .study import Study
 from .support import Metric, Support
-from .uncertainty import Uncertainty
+from .uncertainty import Uncertainty, credibility, disagreement
 
 _SUPPORT_ROWS = 5000
 _PROBED_ROWS = 200
+_WEIGHT = 2.0
 
 
 class Surrogate(Message):
     """Its methods take rows of inputs as the optimizer writes them."""
 
     study: Study
+    pool: ModelPool
     blend: Blend
+    says: FloatArray
+    """By output and model of the pool, its weight in the disagreement, whether or not it is in the blend."""
     unseen: FloatArray
     """The blend's predictions for the rows of the evidence."""
     influence: FloatArray
@@ -53,14 +57,20 @@ class Surrogate(Message):
         relevance = _relevance(influence)[encoding.owners]
         unseen = unseen_predictions(evidence, subset)
         held_out = Metric(transform=np.diag(relevance), rows=encoding.encode(study.table, evidence.rows))
+        says = credibility(evidence.predicted - evidence.measured[..., None])
+        disagreements = disagreement(evidence.predicted, unseen, says)
         kept = order[:_SUPPORT_ROWS]
         return cls(
             study=study,
+            pool=pool,
             blend=blend,
+            says=says,
             unseen=unseen,
             influence=influence,
             support=Support.around(encoding.encode(study.table, kept), study.units[kept], relevance),
-            uncertainty=Uncertainty.learn(held_out, unseen - evidence.measured, study.units[evidence.rows]),
+            uncertainty=Uncertainty.learn(
+                held_out, unseen - evidence.measured, disagreements, study.units[evidence.rows]
+            ),
             reach=reach,
             caution=caution,
         )
@@ -70,8 +80,11 @@ class Surrogate(Message):
         """Per input, how much it matters, from 0 to 1."""
         return _relevance(self.influence)
 
-    def predict(self, points: FloatArray) -> FloatArray:
-        return self.blend.predict_rows(self.study.as_table(points))
+    def predict(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The outputs, and the spread of each."""
+        each = opinions(self.pool.models, (self._shares + self.says) > 0, self.study.as_table(points))
+        predicted = (each * self._shares).sum(axis=2)
+        return predicted, self.uncertainty.spread(self.encode(points), disagreement(each, predicted, self.says))
 
     def encode(self, points: FloatArray) -> FloatArray:
         return self.blend.encoding.encode(self.study.as_table(points))
@@ -85,21 +98,28 @@ class Surrogate(Message):
         return self.support.remoteness(self.encode(moved))
 
     def outcomes(self, points: FloatArray) -> Outcomes:
-        predicted = self.predict(points)
+        predicted, spread = self.predict(points)
         return Outcomes(
             values=predicted,
-            doubt=self.caution * self._risk(predicted, self.uncertainty.spread(self.encode(points))),
+            doubt=self.caution * self._risk(predicted, spread),
             excess=self.remoteness(points) / self.reach - 1,
             work=len(points) * len(self.study.units) / 20,
         )
 
     def _risk(self, predicted: FloatArray, spread: FloatArray) -> FloatArray:
-        """What the uncertainty adds to the expected miss, for Laplace errors, and half of it to a minimum or maximum."""
+        """The spread counts in full for a value, less and less inside a range, and half for a minimum or maximum."""
         columns, targets = self._output_goals
         values, spread = predicted[:, columns], spread[:, columns]
-        with np.errstate(over="ignore"):
-            tails = sum(np.exp(-np.abs(values - limit) / spread) for limit in (targets.low, targets.high))
-        return np.asarray((spread * (tails + np.abs(targets.sign)) / 2) @ targets.weight)
+        room = np.maximum(np.minimum(values - targets.low, targets.high - values), 0)
+        shares = _WEIGHT * np.exp(-room / spread) + np.abs(targets.sign) / 2
+        return np.asarray((spread * shares) @ targets.weight)
+
+    @cached_property
+    def _shares(self) -> FloatArray:
+        """The blend's weights, by output and model of the pool."""
+        shares = np.zeros_like(self.says)
+        shares[:, np.isin(self.pool.evidence.names, self.blend.names)] = self.blend.weights
+        return shares
 
     @cached_property
     def _output_goals(self) -> tuple[list[int], Targets]:

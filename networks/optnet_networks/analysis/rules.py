@@ -1,0 +1,149 @@
+"""A regressor for outputs that jump: a short sum of if-then steps, slopes and products."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import PositiveInt
+
+import optnet
+from optnet import FloatArray, IntArray
+from optnet_nodes.regression import Model, RegressionResult, Regressor, TrainingSet
+
+_MOST_COLUMNS_WITH_PRODUCTS = 20
+_FEWEST_ROWS = 3
+_PATIENCE = 4
+_SHORTLIST = 6
+
+
+class Term(NamedTuple):
+    """The product of `factors`, in the rows that meet every condition: a column, a threshold, and 1 for above."""
+
+    conditions: tuple[tuple[int, float, int], ...] = ()
+    factors: tuple[int, ...] = ()
+
+    def values(self, x: FloatArray) -> FloatArray:
+        values = np.ones(len(x))
+        for column, threshold, above in self.conditions:
+            values *= (x[:, column] > threshold) == above
+        for column in self.factors:
+            values *= x[:, column]
+        return values
+
+
+class RuleModel(Model):
+    """Per target, a weighted sum of terms."""
+
+    terms: tuple[tuple[Term, ...], ...]
+    weights: tuple[FloatArray, ...]
+
+    def predict_encoded(self, x: FloatArray) -> FloatArray:
+        pairs = zip(self.terms, self.weights, strict=True)
+        return np.column_stack([_design(terms, x) @ weights for terms, weights in pairs])
+
+    def describe(self) -> str:
+        terms = [term for of_target in self.terms for term in of_target]
+        steps, smooth = sum(bool(term.conditions) for term in terms), sum(bool(term.factors) for term in terms)
+        return f"a sum of {steps} steps and {smooth} slopes or products"
+
+
+class StepRules(Regressor):
+    """Least squares on steps, slopes and products, added one at a time and pruned by an information criterion."""
+
+    max_terms: PositiveInt = 60
+    """The most terms per target."""
+    max_conditions: PositiveInt = 4
+    """The most conditions in one step."""
+    search_rows: PositiveInt = 2000
+    """Terms are chosen on a sample of at most this many rows, and then weighted on all."""
+
+    def learn(self, training: TrainingSet) -> RegressionResult:
+        sample = optnet.rng().permutation(len(training.x))[: self.search_rows]
+        terms = [_Search(training.x[sample], y[sample], self).run() for y in training.y.T]
+        weights = [np.linalg.lstsq(_design(own, training.x), y)[0] for own, y in zip(terms, training.y.T, strict=True)]
+        model = RuleModel(encoding=training.encoding, targets=training.targets, terms=terms, weights=weights)
+        work = sum(len(own) ** 2 for own in terms) * len(sample) * training.x.shape[1] / 20
+        return RegressionResult(features=training.features, model=model, work=work)
+
+
+def _design(terms: tuple[Term, ...], x: FloatArray) -> FloatArray:
+    return np.column_stack([term.values(x) for term in terms])
+
+
+class _Search:
+    """Forward selection in which a term that later ones make redundant is dropped at once."""
+
+    def __init__(self, x: FloatArray, y: FloatArray, settings: StepRules) -> None:
+        self.x, self.y, self.settings = x, (y - y.mean()) / (y.std() or 1.0), settings
+        self.order: IntArray = np.argsort(x.T, axis=1, kind="stable")
+        width = x.shape[1]
+        pairs = zip(*np.triu_indices(width), strict=True) if width <= _MOST_COLUMNS_WITH_PRODUCTS else ()
+        self.smooth = [Term(factors=(j,)) for j in range(width)] + [Term((), (int(j), int(k))) for j, k in pairs]
+        self.smooth_values = _design(tuple(self.smooth), x)
+        # A term is the best of very many, so it must gain more than the Bayesian criterion's log(rows).
+        self.charge = np.log(len(x)) + 2 * np.log(4 * width)
+
+    def run(self) -> tuple[Term, ...]:
+        columns = {Term(): np.ones(len(self.x))}
+        best, lowest, idle = tuple(columns), np.inf, 0
+        most = min(self.settings.max_terms, len(self.x) // 3)
+        for _ in range(3 * most):
+            basis, residuals = self._pruned(columns)
+            criterion = len(self.x) * np.log(residuals @ residuals + 1e-18) + self.charge * len(columns)
+            best, lowest, idle = (
+                (tuple(columns), criterion, 0) if criterion < lowest - 1e-6 else (best, lowest, idle + 1)
+            )
+            if idle > _PATIENCE or len(columns) >= most or residuals @ residuals < 1e-18 or optnet.stopping():
+                break
+            if (term := self._next(tuple(columns), basis, residuals)) is None:
+                break
+            columns[term] = term.values(self.x)
+        return best
+
+    def _pruned(self, columns: dict[Term, FloatArray]) -> tuple[FloatArray, FloatArray]:
+        """Drop what does not earn its charge, bar the newest term. Gives an orthonormal basis, and the residuals."""
+        while True:
+            basis, triangle = np.linalg.qr(np.column_stack(list(columns.values())))
+            inverse, projected = np.linalg.inv(triangle), basis.T @ self.y
+            residuals = self.y - basis @ projected
+            losses = ((inverse @ projected) ** 2 / (inverse**2).sum(axis=1))[1:-1]
+            if not len(losses) or losses.min() > (residuals @ residuals + 1e-18) * self.charge / len(self.x) / 2:
+                return basis, residuals
+            del columns[list(columns)[1 + losses.argmin()]]
+
+    def _next(self, terms: tuple[Term, ...], basis: FloatArray, residuals: FloatArray) -> Term | None:
+        """The term that lowers the squared error most, among the smooth ones and the most promising steps."""
+        splits = [split for region in self._regions(terms) for split in self._splits(region, residuals)]
+        steps = tuple(term for _, term in sorted(splits, reverse=True)[: 4 * _SHORTLIST])
+        values = np.column_stack([self.smooth_values, *(term.values(self.x) for term in steps)])
+        lengths = (values**2).sum(axis=0)
+        unexplained = lengths - ((basis.T @ values) ** 2).sum(axis=0)
+        gains = np.where(unexplained > 1e-8 * lengths, (residuals @ values) ** 2 / np.maximum(unexplained, 1e-300), 0)
+        return [*self.smooth, *steps][gains.argmax()] if gains.any() else None
+
+    def _regions(self, terms: tuple[Term, ...]) -> list[Term]:
+        """Where a new step may lie: anywhere, or on either side of a condition that some term has."""
+        regions = {Term(): None}
+        for term in terms:
+            for depth, (column, threshold, _) in enumerate(term.conditions[: self.settings.max_conditions - 1]):
+                for above in (0, 1):
+                    regions[Term((*term.conditions[:depth], (column, threshold, above)))] = None
+        return list(regions)
+
+    def _splits(self, region: Term, residuals: FloatArray) -> Iterator[tuple[float, Term]]:
+        """Both sides of the region's best threshold in each of a few columns, with what a tree's split would gain."""
+        inside = region.values(self.x) > 0
+        count = int(inside.sum())
+        if count < 2 * _FEWEST_ROWS:
+            return
+        rows = self.order[inside[self.order]].reshape(-1, count)
+        cells = np.take_along_axis(self.x.T, rows, axis=1)
+        below = np.arange(1, count)
+        sums = np.cumsum(residuals[rows] - residuals[inside].mean(), axis=1)[:, :-1]
+        allowed = (cells[:, 1:] > cells[:, :-1]) & (np.minimum(below, count - below) >= _FEWEST_ROWS)
+        gains = allowed * sums**2 * (count / (below * (count - below)))
+        for column in np.argsort(-gains.max(axis=1), kind="stable")[:_SHORTLIST].tolist():
+            if (gain := gains[column, place := gains[column].argmax()]) > 0:
+                threshold = float(cells[column, place : place + 2].mean())
+                for above in (0, 1) if region.conditions else (1,):
+                    yield gain, Term((*region.conditions, (column, threshold, above)))
