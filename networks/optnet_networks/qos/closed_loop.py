@@ -23,6 +23,8 @@ _FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 5, 1.3
 """Correcting replays grow from the first share of a confirming one to the last."""
 _SPARE_ERRORS = 3.5
 """Paths are routed this many standard errors below the point at which confirmation would just fail."""
+_BUDGET = 4
+"""Times `packets`: the most for all correcting replays together, and for one that a slow queue draws out."""
 _LEAST_MARGIN = 0.015
 _WORTHWHILE_GAIN = 1e-3
 _PATIENCE = 8
@@ -105,9 +107,13 @@ class ClosedLoop(Node):
             routed = self.route(request)
             iterations += routed.iterations
             improves = objective is None or (usable(routed) and routed.objective < objective * (1 - _WORTHWHILE_GAIN))
-            last = len(rounds) == self.rounds - 1 or not usable(routed)
+            spent = sum(each.packets for each in rounds if not each.confirming)
+            last = len(rounds) == self.rounds - 1 or spent > _BUDGET * self.packets or not usable(routed)
             enough = _sufficient_length(corrections, needed_errors, full, replay)
             confirming = bool(enough and (last or not improves)) or (last and worst_ratio(replay) < 1)
+            if confirming and (enough or full) < SETTLED_MEMORIES * replay.memory_packets:
+                optnet.warn("the queues change too slowly for a replay to confirm anything; raise loop.packets")
+                break
             if confirming:
                 routing, packets = replay.routing, enough or full
             elif last:
@@ -144,7 +150,7 @@ class ClosedLoop(Node):
         """The packets that measure the tight paths precisely, within the budget."""
         tight = (corrections.known.rate_mbps > 0) & (corrections.headroom() < 0.5)
         precise = (corrections.scatter[tight].max(initial=0.0) / _WANTED_ERROR) ** 2
-        settled = min(_settled_length(replay), 8 * self.packets)
+        settled = min(_settled_length(replay), _BUDGET * self.packets)
         return int(max(min(max(precise, _LEAST_PACKETS), self.packets), settled))
 
 

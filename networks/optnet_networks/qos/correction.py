@@ -115,6 +115,9 @@ class Corrections:
         problem, known, model = self.problem, self.known, self.corrected()
         promised = self._along(self.modelled * model.factors)
         bounds = self._propagation() + promised * np.exp(self.headroom() - margins)
+        # A bound that even the empty network breaks would make the router give up on all the others too.
+        empty = self._along(model.on(problem)(np.zeros(model.factors.shape))[0])
+        bounds = np.maximum(bounds, self._propagation() + 1.005 * empty)
         order = np.argsort(known.demand, kind="stable")
         keys = list(self.numbers)
         self.bounds = dict(zip(keys, bounds.tolist(), strict=True))

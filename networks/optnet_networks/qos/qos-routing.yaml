@@ -8,8 +8,8 @@ nodes:
     regressor:
       nodes:
         orchestrator: {type: ModelSelection, folds: 2, keep_models: true}
-        log-mlp: {type: MonotoneMLP, hidden: [14], method: construction, power: 0}
-        root-mlp: {type: MonotoneMLP, hidden: [10], method: construction, power: -0.5}
+        log-mlp: {type: MonotoneMLP, hidden: [12, 12], method: construction, power: 0}
+        root-mlp: {type: MonotoneMLP, hidden: [10, 8], method: construction, power: -0.5}
         forest: {type: RandomForest, trees: 20}
       connections:
         - orchestrator.regress -> log-mlp.fit
@@ -17,7 +17,6 @@ nodes:
         - orchestrator.regress -> forest.fit
       ports:
         fit: orchestrator.fit
-  mm1: {type: MM1}
   priority: {type: PriorityQueue}
   selection: {type: ReplaySelection}
   loop: {type: ClosedLoop}
@@ -26,7 +25,6 @@ nodes:
   simulator: {type: network-simulation}
 connections:
   - orchestrator.learn -> delay.learn
-  - orchestrator.formulas -> mm1.delay
   - orchestrator.formulas -> priority.delay
   - orchestrator.select -> selection.select
   - orchestrator.refine -> loop.refine

@@ -1,5 +1,6 @@
 """The orchestrator of `qos-routing`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from optnet_nodes.delay import DelayModel, DelayRequest, MM1Delay
 from optnet_nodes.queueing import Replay, ReplayRequest
 from optnet_nodes.queueing.simulator import Packets
 from optnet_nodes.routing import RoutingRequest, RoutingResult
+from optnet_nodes.routing.contract import Blame
 
 from .closed_loop import Refined, Refinement, usable
 from .delay_request import DelayStudy
 from .delay_result import DelayModelResult
 from .qos_result import Comparison, QosRoutingResult, concluded
-from .replay_selection import Contest, Standings
+from .replay_selection import Contest, Standings, Trial
 
 _MOST_SOURCES = 64
 """More sources than this in one class on one link are nearly Poisson."""
@@ -27,8 +29,8 @@ class QosRouting(Node):
 
     min_share: float = Field(default=0.01, ge=1e-5, le=1)
     """Thinner paths are merged away, unless the request sets its own least share."""
-    comparison_packets: Packets = 4_000_000
-    """The length of the replays of ECMP and of M/M/1 routing."""
+    baseline_packets: Packets = 6_000_000
+    """The length of the baseline's replay."""
 
     route = calls(RoutingRequest, RoutingResult)
     baseline = calls(RoutingRequest, RoutingResult)
@@ -49,34 +51,46 @@ class QosRouting(Node):
         # No delay model changes what M/M/1 proves: a missing path, an overloaded cut, a bound below the empty network's.
         classic = self.route(request.replace(model=MM1Delay()))
         if classic.status == "infeasible" or not usable(classic) or not classic.link_load_mbps.any():
-            return QosRoutingResult(**classic.field_values())
+            return QosRoutingResult(**classic.field_values() | {"lower_bound": None})
+        optnet.best_so_far(_unconfirmed(classic))
         unbounded = problem.demands.replace(max_delay_ms=np.full(len(problem.demands.source), np.inf))
         free = self.route(request.replace(problem=problem.replace(demands=unbounded), model=MM1Delay(), start=None))
 
         learned = None if request.model else self.learn(_study(classic))
+        if optnet.stopping():
+            return _unconfirmed(classic)
         models = [request.model] if learned is None else list(learned.contenders or [learned.model])
-        formulas = self.formulas.broadcast(DelayRequest(problem=problem))
-        start = request.start or classic.routing
-        trials = self.select(Contest(request=request.replace(start=start), models=(*models, *formulas))).trials
+        formulas = [MM1Delay(), *self.formulas.broadcast(DelayRequest(problem=problem))]
+        first = request.replace(start=request.start or classic.routing)
+        trials = self.select(Contest(request=first, models=tuple(dict.fromkeys([*models, *formulas])))).trials
+        comparison = self._compared(request, trials)
+        if optnet.stopping():
+            return _unconfirmed(classic)
         refined = self.refine(Refinement(request=request, model=trials[0].model, replay=trials[0].replay))
-
         found: dict[str, Any] = {
             "models": trials,
             "learning": learned,
-            "comparison": () if optnet.stopping() else self._compared(request, classic),
+            "comparison": comparison,
             # The equilibrium's value depends on the delay model, and so does its bound.
             "lower_bound": None if free.objective_name == "equilibrium" else free.lower_bound,
         }
         return concluded(problem, classic.objective_name, refined, **found)
 
-    def _compared(self, request: RoutingRequest, classic: RoutingResult) -> tuple[Comparison, ...]:
-        optnet.progress("replaying ECMP and M/M/1 routing, for comparison")
-        others = {"ECMP": self.baseline(request.replace(model=MM1Delay(), start=None)), "M/M/1": classic}
-        replays = self.replay.map(
-            ReplayRequest(problem=request.problem, paths=other.routing, packets=self.comparison_packets)
-            for other in others.values()
-        )
-        return tuple(map(Comparison.of, others, others.values(), replays))
+    def _compared(self, request: RoutingRequest, trials: Sequence[Trial]) -> list[Comparison]:
+        optnet.progress("replaying ECMP, for comparison")
+        ecmp = self.baseline(request.replace(model=MM1Delay(), start=None))
+        replay = self.replay(ReplayRequest(problem=request.problem, paths=ecmp.routing, packets=self.baseline_packets))
+        return [Comparison.of("ECMP", ecmp, replay)] + [
+            Comparison.of(trial.name, trial.routed, trial.replay)
+            for trial in trials
+            if trial.model == MM1Delay() and trial.routed and trial.replay
+        ]
+
+
+def _unconfirmed(routed: RoutingResult) -> QosRoutingResult:
+    """What an early interrupt leaves."""
+    blame = Blame(cause="delay", message="the run ended before any routing was replayed; this one is from M/M/1")
+    return QosRoutingResult(**routed.field_values() | {"status": "not-found", "blame": blame, "lower_bound": None})
 
 
 def _study(first: RoutingResult) -> DelayStudy:

@@ -61,7 +61,7 @@ def broken_bounds(replay: Replay) -> int:
 class ReplaySelection(Node):
     """Routes with each delay model, replays each routing, and ranks the models."""
 
-    packets: Packets = 4_000_000
+    packets: Packets = 6_000_000
     """The length of each replay."""
     passes: PositiveInt = 3
     """How often a learned model routes, with the links' constants recomputed in between."""

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import optnet
+from optnet.testing import check_node
 from optnet_nodes import InterfaceSimulator
 
 BURSTY = {"model": "on-off", "on_ms": 10, "off_ms": 20}
@@ -135,3 +136,8 @@ def test_the_network_spreads_replications():
     result = optnet.run("interface-simulation", rates_mbps={"voice": 50}, packets=2_000_000, seed=1, jobs=1)
     assert result.classes == ("voice",)
     assert result.delay_ms[0] == pytest.approx(0.2, rel=0.01)
+
+
+def test_it_keeps_the_contracts():
+    simulator = InterfaceSimulator(packet_sizes="mixed", size_mix={64: 1, 1500: 2}, weights=(1, 3), buffer_packets=9)
+    assert check_node(simulator, rates_mbps=[10, [5, 15], 0], traffic="on-off").packets >= 100_000

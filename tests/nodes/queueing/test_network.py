@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import optnet
+from optnet.testing import check_node
 from optnet_nodes import NetworkSimulator
 from tests.benchmarks import simpy_models
 
@@ -97,3 +98,8 @@ def test_paths_come_from_a_run_folder(tmp_path):
 def test_paths_of_another_problem_are_refused(path, message):
     with pytest.raises(optnet.InputError, match=message):
         replay(problem_of(PARALLEL, [("a", "b", 5, "EF", 3)]), [path])
+
+
+def test_it_keeps_the_contracts():
+    paths = [{"demand": 0, "links": [0], "rate_mbps": 5}]
+    assert check_node("network-simulation", problem=problem_of(PARALLEL, [("a", "b", 5, "EF", 3)]), paths=paths).paths

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+import optnet
+from optnet.testing import check_node
+from optnet_nodes import NetworkSimulator, PriorityDelay
+
+QUICK = {
+    "delay.orchestrator.samples": 100,
+    "delay.simulator.max_packets": 30_000,
+    "selection.packets": 200_000,
+    "orchestrator.baseline_packets": 100_000,
+    "loop.packets": 3_000_000,
+}
+BURSTY = {"model": "on-off", "on_ms": 2, "off_ms": 4}
+
+
+def triangle(bound, traffic=BURSTY, extra=(), **limits):
+    """A demand that M/M/1 leaves mostly on the direct link, though its bursts of 12 Mbit/s need the detour."""
+    ends = [("a", "b"), ("a", "c"), ("c", "b")]
+    return {
+        "packet_bytes": 125,
+        "traffic": traffic,
+        "links": [{"source": source, "target": target, "capacity_mbps": 10} for source, target in ends],
+        "demands": [
+            {"source": "a", "target": "b", "rate_mbps": 4, "class": "AF1", "max_delay_ms": bound, **limits},
+            *extra,
+        ],
+    }
+
+
+def solve(problem, seed=1, **changes):
+    return optnet.run("qos-routing", problem=problem, seed=seed, jobs=1, **QUICK | changes)
+
+
+@pytest.fixture(scope="module")
+def solved():
+    return solve(triangle(0.42))
+
+
+def test_the_bound_holds_in_an_independent_replay(solved):
+    check = optnet.run(NetworkSimulator(), problem=triangle(0.42), paths=solved, packets=5_000_000, seed=9, jobs=1)
+    assert solved.status == "feasible"
+    assert check.confirmed.all()
+    assert check.delay_ms.max() > 0.85 * 0.42, "the margin should be no wider than the noise needs"
+    assert [path.delay_ms for path in solved.paths] == pytest.approx(check.delay_ms, rel=0.04)
+    assert sum(path.rate_mbps for path in solved.paths) == pytest.approx(4)
+    assert solved.rounds[-1].confirming
+    assert solved.lower_bound < solved.objective
+
+
+def test_the_comparison_shows_what_mm1_misses(solved):
+    broken = {each.routing: each.broken_bounds for each in solved.comparison}
+    assert broken == {"ECMP": 1, "M/M/1": 1, "learned": 0}
+
+
+def test_every_model_is_shown_and_a_learned_one_wins(solved):
+    trials = {trial.name: trial for trial in solved.models}
+    assert solved.models[0].chosen
+    assert solved.models[0].name.endswith("mlp")
+    assert trials["M/M/1"].typical_factor > 2 > solved.models[0].typical_factor
+    assert "no derivatives" in trials["forest"].reason
+
+
+def test_replays_correct_even_a_model_that_knows_nothing_of_bursts():
+    result = solve(triangle(0.42), model=PriorityDelay())
+    assert result.status == "feasible"
+    assert result.model is None
+
+
+def test_a_bound_that_only_mm1_meets_is_not_found():
+    assert optnet.run("routing", problem=triangle(0.25)).status == "feasible"
+    result = solve(triangle(0.25), model=PriorityDelay(), **{"loop.rounds": 6})
+    assert (result.status, result.acceptable()) == ("not-found", False)
+    assert result.blame.demands == (0,)
+    assert result.max_violation_ms > 0
+
+
+def test_an_unsplit_demand_stays_unsplit():
+    result = solve(triangle(0.42, max_paths=1), model=PriorityDelay(), **{"loop.rounds": 6})
+    assert (result.status, len(result.paths)) == ("not-found", 1)
+
+
+def test_a_proof_needs_no_simulation():
+    result = solve(triangle(0.05))
+    assert (result.status, result.blame.cause, result.models) == ("infeasible", "bound", ())
+    assert result.summary()
+
+
+def test_a_bound_just_above_the_empty_network_is_met_beside_one_that_needs_moving():
+    lonely = {"source": "b", "target": "d", "rate_mbps": 0.2, "max_delay_ms": 0.113}
+    problem = triangle(0.42, extra=[lonely])
+    problem["links"].append({"source": "b", "target": "d", "capacity_mbps": 10})
+    assert solve(problem, model=PriorityDelay()).status == "feasible"
+
+
+def test_odd_demands_are_carried():
+    odd = [
+        {"source": "a", "target": "c", "rate_mbps": 1e-6, "max_delay_ms": 1},
+        {"source": "a", "target": "c", "rate_mbps": 0, "max_delay_ms": 1},
+        {"source": "c", "target": "c", "rate_mbps": 1, "max_delay_ms": 1},
+        {"source": "c", "target": "b", "rate_mbps": 1, "class": "AF2"},
+    ]
+    result = solve(triangle(1, {"model": "poisson"}, odd), model=PriorityDelay())
+    assert result.status == "feasible"
+    assert np.bincount(result.routing.demand, result.routing.rate_mbps) == pytest.approx([4, 1e-6, 0, 1, 1])
+    assert [path.measured for path in result.paths if path.demand == 1] == [False]
+
+
+def test_it_keeps_the_contracts():
+    assert check_node("qos-routing", problem=triangle(2), **QUICK).status == "feasible"
