@@ -1,7 +1,7 @@
 """What every search node shares."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from numpy.typing import ArrayLike
@@ -54,7 +54,7 @@ class SearchNode(optnet.Node):
     def minimize(
         self,
         function: Callable[[Rows], ArrayLike],
-        space: Space,
+        space: Space | Sequence[tuple[float, float]],
         *,
         starts: ArrayLike | None = None,
         vectorized: bool = False,

@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf
-from typing import Generic, Literal, Self, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from optnet import Array, BoolArray, Chart, Facts, FloatArray, Grid, InputError, IntArray, Message, Result, Section
 from optnet.result import Block
@@ -13,7 +21,7 @@ from optnet.result import Block
 from .spaces import BinarySpace as BinarySpace
 from .spaces import BoxSpace as BoxSpace
 from .spaces import PermutationSpace as PermutationSpace
-from .spaces import Rows
+from .spaces import Rows, as_space
 from .spaces import Space as Space
 
 Subject = TypeVar("Subject")
@@ -47,8 +55,8 @@ class Budget(Message):
 class SearchRequest(Message, Generic[Subject]):
     """A space to search for the candidate with the lowest score."""
 
-    space: Space
-    """Where the candidates lie."""
+    space: Annotated[Space, BeforeValidator(as_space)]
+    """Where the candidates lie: a space, a (low, high) pair per dimension, or a mapping of `type` and fields."""
     subject: Subject | None = None
     """What the search is about. It comes back unchanged in every `evaluate` request."""
     starts: Array | None = None
@@ -57,6 +65,8 @@ class SearchRequest(Message, Generic[Subject]):
     """When to stop."""
     keep: PositiveInt = 10
     """How many of the best candidates to return as `leaders`."""
+    work_each: NonNegativeFloat = 0.0
+    """About how much work a candidate takes, if known. A search on a work budget then need not begin with just one."""
 
     @model_validator(mode="after")
     def _check_starts(self) -> Self:

@@ -64,7 +64,7 @@ class GeneticSearch(SearchNode):
         if self.population_size:
             return _filled(search.starts, self.population_size, search), self.population_size
         rows = search.starts
-        if search.budget.work:
+        if search.budget.work and not search.work_per_candidate:
             # A few are evaluated first, to learn how many more the budget will pay for.
             rows = _filled(rows, SMALLEST_POPULATION // 2, search)
             search.score(rows)

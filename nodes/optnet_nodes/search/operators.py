@@ -27,15 +27,18 @@ def two_point(mothers: Rows, fathers: Rows, space: Space, rng: Generator) -> Row
 
 
 def blend(mothers: Rows, fathers: Rows, space: BoxSpace, rng: Generator) -> Rows:
-    """A point between the parents or somewhat beyond: per dimension (BLX-0.5), or for every second child on their line.
+    """A point between the parents or somewhat beyond. A category comes from either parent.
 
-    The line follows valleys that run across the axes. A category comes from either parent.
+    The children take turns at three kinds: blended per dimension (BLX-0.5); on the parents' line, which follows
+    valleys across the axes; and with each value from one parent, which keeps values that sit in separate basins.
     """
     shares = 2 * rng.random(mothers.shape) - 0.5
-    shares[::2] = 2 * shares[::2, :1] - 0.5
-    children: Rows = mothers + shares * (fathers - mothers)
+    shares[1::3] = 2 * shares[1::3, :1] - 0.5
+    shares[2::3] = shares[2::3] > 0.5
     if space.categorical.any():
-        return np.where(space.categorical, uniform(mothers, fathers, space, rng), children)
+        shares = np.where(space.categorical, rng.random(mothers.shape) < 0.5, shares)
+    # Exact where the share is 1, so that a copy of a parent is known as one.
+    children: Rows = np.where(shares == 1, fathers, mothers + shares * (fathers - mothers))
     return children
 
 

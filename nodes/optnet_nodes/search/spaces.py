@@ -1,16 +1,17 @@
 """The spaces that a search can explore. Each draws, checks and repairs its own candidates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain, combinations, islice, permutations
 from math import comb, factorial, inf, prod
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from optnet import FloatArray, InputError, Message
+from optnet import FloatArray, InputError, Message, unknown
+from optnet.validation import validated
 
 Rows: TypeAlias = NDArray[Any]
 """Candidates, one per row, in their space's own type."""
@@ -208,6 +209,24 @@ class PermutationSpace(Message):
 
 
 Space = BinarySpace | BoxSpace | PermutationSpace
+
+
+def as_space(given: Any) -> Space:
+    """A space from itself, from (low, high) pairs, or from its fields and, for permutations, its `type`."""
+    if isinstance(given, Space):
+        return given
+    if not isinstance(given, Mapping):
+        pairs = np.array(given, object)
+        if pairs.shape[1:] != (2,):
+            raise InputError("expected a space, or a (low, high) pair for each dimension")
+        return validated(BoxSpace, {"low": pairs[:, 0], "high": pairs[:, 1]})
+    fields = dict(given)
+    kinds = {kind.__name__: kind for kind in get_args(Space)}
+    name = str(fields.pop("type", "BinarySpace" if "size" in fields else "BoxSpace"))
+    if name not in kinds:
+        raise InputError(unknown("space", name, kinds))
+    space: Space = validated(kinds[name], fields)
+    return space
 
 
 def _batched(items: Iterator[tuple[int, ...]], length: int) -> Iterator[Indices]:

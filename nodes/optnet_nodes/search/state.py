@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import inf
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from .table import Keys, ScoreTable, keys_of, keys_of_flips
 
 BATCH_VALUES = 1 << 22
 """The most values that a batch of candidates may hold when spelt out."""
+BATCH_WORK = 2e6
+"""A resumed run repeats the batch that was in flight, so a wide one is cut to about this much work."""
+WIDE_BATCH = 128
 FAILED_BATCH_PARTS = 32
+SECONDS_BETWEEN_OFFERS = 0.2
 Send = Callable[[Indices], Scores]
 """Has the candidates at these positions of a batch evaluated."""
 
@@ -55,7 +60,8 @@ class Search:
         self._front: Front | None = None
         self._convergence = Curve()
         self._improved_at = 0
-        self._work_per_candidate = 0.0
+        self.work_per_candidate = request.work_each
+        self._next_offer = monotonic() + SECONDS_BETWEEN_OFFERS
         self._causes = Causes()
         self._first_error: optnet.NodeError | None = None
 
@@ -82,21 +88,24 @@ class Search:
     def affordable(self) -> float:
         """About how many more candidates the budgets of evaluations and work allow."""
         by_count = (self.budget.evaluations or inf) - self.evaluations
-        if self.budget.work is None or not self._work_per_candidate:
+        if self.budget.work is None or not self.work_per_candidate:
             return by_count
-        return min(by_count, (self.budget.work - self.work) / self._work_per_candidate)
+        return min(by_count, (self.budget.work - self.work) / self.work_per_candidate)
 
     def result(self, reason: StopReason) -> SearchResult:
         """The outcome, or an error if every candidate failed."""
-        origin = self.starts[0] if len(self.starts) else self.space.origin()
-        leaders = self._leaders.scored(origin)
-        if not len(leaders.scores) and reason != "interrupted":
+        if self._causes.total() == self.evaluations and reason != "interrupted":
             cause, first = self._causes.most_common(1)[0][0], self._first_error
             message = f"all {self.evaluations:,} candidates failed; the commonest cause: {cause}"
             raise optnet.NodeError(message, first.path if first else "") from (first and first.__cause__)
         for cause, count in self._causes.items():
             optnet.warn(f"a candidate failed: {cause}", count)
         self._convergence.add(self.evaluations, self.best_score)
+        return self._outcome(reason)
+
+    def _outcome(self, reason: StopReason) -> SearchResult:
+        origin = self.starts[0] if len(self.starts) else self.space.origin()
+        leaders = self._leaders.scored(origin)
         evaluations, best = self._convergence.arrays()
         generations, pressure = self.selection_pressure.arrays()
         return SearchResult(
@@ -128,9 +137,13 @@ class Search:
             work_before = self.work
             self._evaluate_batch(batch, slots, fetch, send)
             # Candidates tend to grow dearer, so the latest cost counts where it is above the mean.
-            self._work_per_candidate = max(self.work / max(1, self.evaluations), (self.work - work_before) / len(batch))
+            self.work_per_candidate = max(self.work / max(1, self.evaluations), (self.work - work_before) / len(batch))
             optnet.progress("searching", self.evaluations, self.budget.evaluations, self.best_score)
             self._check_limits()
+            if monotonic() > self._next_offer:
+                # In case an interrupt finds the next batch too slow to wait for.
+                optnet.best_so_far(self._outcome("interrupted"))
+                self._next_offer = monotonic() + SECONDS_BETWEEN_OFFERS
         return self._table.figures.take(slots, axis=0)
 
     def _batch_length(self) -> int:
@@ -141,9 +154,12 @@ class Search:
             length = min(length, self._improved_at + budget.stagnation - self.evaluations)
         if budget.work:
             # The cost of a candidate is learnt from ever larger batches, and none spends over half of what is left.
-            length = min(length, 4 * self.evaluations**2)
-            if self._work_per_candidate:
-                length = min(length, (budget.work - self.work) / self._work_per_candidate / 2)
+            length = min(length, 4 * self.evaluations**2 if self.evaluations else 16 * bool(self.work_per_candidate))
+            if self.work_per_candidate:
+                # An even number keeps two workers busy to the end.
+                length = min(length, (budget.work - self.work) / self.work_per_candidate // 4 * 2)
+        if self.work_per_candidate:
+            length = min(length, max(WIDE_BATCH, BATCH_WORK / self.work_per_candidate))
         if budget.seconds:
             length = min(length, self.evaluations / 8)
         return int(max(1, min(length, BATCH_VALUES)))
@@ -156,7 +172,7 @@ class Search:
             raise Finished("exhausted")
         if budget.evaluations and self.evaluations >= budget.evaluations:
             raise Finished("evaluations")
-        if budget.work and self.work + self._work_per_candidate > budget.work:
+        if budget.work and self.work + self.work_per_candidate > budget.work:
             raise Finished("work")
         if budget.stagnation and self.evaluations - self._improved_at >= budget.stagnation:
             raise Finished("stagnation")

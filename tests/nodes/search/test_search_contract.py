@@ -81,6 +81,39 @@ def test_work_budget_holds_when_one_candidate_is_dear(method):
     assert len(batches[0]) == 1
 
 
+def test_a_known_cost_lets_the_starts_go_together():
+    starts = BITS.sample(12, np.random.default_rng(0))
+    result, batches = watched(OSGA(), linear, BITS, work=10, starts=starts, work_each=10, budget={"work": 400})
+    assert (len(batches[0]), result.work) == (12, 400)
+
+
+@pytest.mark.parametrize(
+    ("given", "space"),
+    [
+        ([(0, 1), (2, 3)], BoxSpace(low=[0, 2], high=[1, 3])),
+        ({"low": [0], "high": [1]}, BoxSpace(low=[0], high=[1])),
+        ({"size": 3}, BinarySpace(size=3)),
+        ({"type": "PermutationSpace", "size": 3}, PermutationSpace(size=3)),
+    ],
+)
+def test_a_space_can_be_plain_data(given, space):
+    assert SearchRequest(space=given).space == space
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ([(2, 1)], "no value from low 2"),
+        ((0, 1), "pair for each"),
+        ([(0, None)], "finite"),
+        ({"type": "Box"}, "BoxSpace"),
+    ],
+)
+def test_a_wrong_space_is_named(given, message):
+    with pytest.raises(optnet.InputError, match=message):
+        OSGA().minimize(sum, given)
+
+
 def test_work_budget_holds_when_the_first_candidate_is_free():
     def dearer_with_size(rows):
         return Scores(values=linear(rows), work=1e6 * rows.sum())
@@ -171,6 +204,23 @@ def test_an_interrupt_returns_the_best_so_far(method):
     result = method().minimize(interrupting, BITS, seed=0, jobs=1)
     assert (result.stop_reason, result.failures, result.score) == ("interrupted", {}, min(seen))
     assert result.evaluations == len(seen) == 5
+
+
+def test_offers_its_best_in_case_the_next_batch_is_too_slow():
+    offered = []
+
+    def slow(rows):
+        offered.append(current().run.best)
+        time.sleep(0.25 * (len(offered) == 1))
+        return linear(rows)
+
+    _, batches = watched(OSGA(max_generations=1), slow, BITS)
+    assert offered[1].score == linear(batches[0]).min()
+
+
+def test_dear_candidates_go_in_short_batches():
+    _, batches = watched(Exhaustive(), linear, TEN_BITS, work=1e5)
+    assert max(map(len, batches)) == 128
 
 
 def test_an_infinite_score_is_no_failure_and_no_answer():
