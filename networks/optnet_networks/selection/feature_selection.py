@@ -24,6 +24,9 @@ from optnet_nodes.regression.problem import Estimate
 from optnet_nodes.regression.subsets import leading, spread_sizes
 from optnet_nodes.search import BinarySpace, Budget, Candidates, Flips, History, Scores, SearchRequest, SearchResult
 
+_ROWS_PER_FEATURE = 20
+"""Random subsets are kept small enough for the rows to tell them apart."""
+
 
 class Selection(Message):
     """What a search for features is about. Its candidates have a place for each feature that is not required."""
@@ -178,11 +181,12 @@ class FeatureSelection(Regressor):
     def _request(self, selection: Selection, starts: Suggestions, room: int) -> SearchRequest[Selection]:
         training, size = selection.training, len(selection.free)
         rows = starts.masks[:, selection.free]
-        typical = max(1, rows[0].sum() if len(rows) else min(size / 2, len(training.rows) / 8))
-        if self.score.servers:
+        typical = max(1, rows[0].sum() if len(rows) else min(size / 2, len(training.rows) / _ROWS_PER_FEATURE))
+        work_each = starts.work_each
+        if self.score.servers and not work_each:
             probe = leading(training, selection.free, [int(typical) + len(training.include)])
-            probe = starts.masks[:1] if len(rows) else probe
-            selection = selection.replace(work_each=self.score(Subsets(training=training, masks=probe)).work)
+            work_each = self.score(Subsets(training=training, masks=probe)).work
+        selection = selection.replace(work_each=work_each)
         space = BinarySpace(size=size, max_ones=room, typical_ones=typical)
         return SearchRequest(space=space, subject=selection, starts=rows, budget=self.budget, keep=1)
 

@@ -1,7 +1,7 @@
 """The orchestrator that runs regressors side by side and ranks them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -30,6 +30,8 @@ class RankingResult(RegressionResult):
 
     ranking: tuple[Ranked, ...] = ()
     """The regressors, best first, by their errors on the same folds of the training rows."""
+    models: dict[str, Model] = Field({}, exclude=True)
+    """Every ranked regressor's model, if `keep_models` is set."""
 
     def facts(self) -> dict[str, object]:
         return ({"Best regressor": self.ranking[0].name} if self.ranking else {}) | super().facts()
@@ -62,6 +64,8 @@ class ModelSelection(Regressor):
 
     folds: Annotated[int, Field(ge=2, le=100)] = 5
     """How many folds. Each regressor does its whole search in each, so none gains by searching more."""
+    keep_models: bool = False
+    """Whether to fit every regressor's model, and not only the best one's."""
 
     regress = optnet.calls(RegressionProblem, RegressionResult, many=True)
 
@@ -74,22 +78,30 @@ class ModelSelection(Regressor):
 
     def learn(self, training: TrainingSet) -> RankingResult:
         ranking, work = self._ranking(training)
-        best = self.regress(training.problem(max_features=training.max_features), to=ranking[0].name)
         return RankingResult(
-            features=best.features,
-            model=best.model,
             estimated_error=ranking[0].error,
             evaluations=sum(entry.error is not None for entry in ranking),
-            work=work + best.work,
             ranking=ranking,
+            **self._delivered(training, ranking, work),
         )
 
     def refit(self, everything: TrainingSet, learned: RegressionResult) -> RegressionResult:
-        best = self.regress(everything.problem(max_features=everything.max_features), to=learned["ranking"][0].name)
-        return learned.replace(features=best.features, model=best.model, work=learned.work + best.work)
+        return learned.replace(**self._delivered(everything, learned["ranking"], learned.work))
 
     def untuned(self, training: TrainingSet) -> Model:
         return OLS().learn(training).model
+
+    def _delivered(self, training: TrainingSet, ranking: Sequence[Ranked], spent: float) -> dict[str, Any]:
+        problem = training.problem(max_features=training.max_features)
+        others = [entry.name for entry in ranking[1:] if self.keep_models and entry.error is not None]
+        best, *rest = self.regress.map([problem] * (1 + len(others)), to=[ranking[0].name, *others])
+        models = {name: fit.model for name, fit in zip([ranking[0].name, *others], [best, *rest], strict=True)}
+        return {
+            "features": best.features,
+            "model": best.model,
+            "models": models if self.keep_models else {},
+            "work": spent + best.work + sum(fit.work for fit in rest),
+        }
 
     def _ranking(self, training: TrainingSet) -> tuple[list[Ranked], float]:
         names = self.regress.servers

@@ -14,6 +14,7 @@ MAX_GRAM_WIDTH = 5000
 _HELD_CELLS = 1 << 25
 _BLOCK_CELLS = 1 << 22
 _CHEAP_GRAM = 2e7
+_LIKELY_TERMS = 24
 
 
 class Design:
@@ -88,9 +89,19 @@ class Design:
         """One term's inner products. A stepwise search needs a few such rows, far cheaper than the whole matrix."""
         if self.x is None or self.count * self.width**2 <= _CHEAP_GRAM:
             return self.gram[term]  # type: ignore[no-any-return]
+        if term in self._likely_rows:
+            return self._likely_rows[term]
         if term not in self._gram_rows:
             self._gram_rows[term] = np.ascontiguousarray(self.x[:, term]) @ self.x / self.count
         return self._gram_rows[term]
+
+    @cached_property
+    def _likely_rows(self) -> dict[int, FloatArray]:
+        """The rows of the terms most related to the targets. Where memory is the limit, they come in one pass."""
+        if self.x is None or self.x.size < _BLOCK_CELLS:
+            return {}
+        terms = np.argsort(-np.abs(self.cross).sum(axis=1), kind="stable")[:_LIKELY_TERMS]
+        return dict(zip(terms.tolist(), self.x.take(terms, axis=1).T @ self.x / self.count, strict=True))
 
     def gram_among(self, terms: IntArray, subsets: int) -> tuple[FloatArray, IntArray]:
         """A matrix that holds these terms' inner products, and their places in it. Many subsets pay for the whole."""

@@ -99,7 +99,8 @@ class RandomForest(Regressor):
         grower = Grower(training, self._settings(ForestRequest(training=training)))
         importances = grower.importances(grower.grow(_trial_trees(training, self.row_ratio), optnet.rng()))
         ranked = np.argsort(-importances, kind="stable")
-        return Suggestions(masks=leading(training, ranked, spread_sizes(len(ranked))), work=grower.work)
+        masks = leading(training, ranked, spread_sizes(len(ranked)))
+        return Suggestions(masks=masks, work=grower.work, work_each=grower.work)
 
     @serves
     def grow(self, request: ForestRequest) -> ForestResult:

@@ -14,9 +14,10 @@ from .training import TrainingSet
 
 _EXACT_FIT = 1e-12
 """Below this share of a target's variance a residual is rounding, and no reason for another feature."""
-_PATIENCE = 4
-A = 0.7
-_NO_ROWS = Held(np.empty((0, 0)), np.empty((0, 0)))
+_PATIENCE = 3
+_BIC_SHARE = 0.85
+"""A weight costs this share of ln(n): a little less than in BIC, since choosing a feature is charged too."""
+_NO_ROWS = Held(np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
 
 
 class Scorer:
@@ -37,17 +38,18 @@ class Scorer:
         fits = _fit(self.design, masks, _NO_ROWS)
         return SubsetErrors(errors=self.criterion(fits.explained, fits.ranks, masks.sum(axis=1)), work=_work(fits))
 
-    def criterion(self, explained: FloatArray, ranks: IntArray, sizes: IntArray) -> FloatArray:
+    def criterion(self, explained: FloatArray, ranks: IntArray | int, sizes: IntArray | int) -> FloatArray:
         """`n ln(RSS) + penalty`, on the scale of an error: the root mean squared residual times `exp(penalty / 2n)`."""
         variance = self.design.variance
-        residual = np.sqrt(np.maximum(variance - explained, _EXACT_FIT * variance)) @ self.training.target_weights
+        residual = np.sqrt(np.maximum(variance - explained, _EXACT_FIT * variance)).dot(self.training.target_weights)
         for_choice, for_terms, per_row = self._penalties
-        exponent = (for_choice.take(sizes) + for_terms.take(ranks)) * per_row.take(ranks)
-        return residual * np.exp(np.minimum(exponent, 200 + 1e-3 * exponent))  # type: ignore[no-any-return]
+        exponent = (for_choice[sizes] + for_terms[ranks]) * per_row[ranks]
+        # Hopeless subsets keep their order without overflowing.
+        return residual * np.exp(np.minimum(exponent, 100 + np.log1p(exponent)))  # type: ignore[no-any-return]
 
     @cached_property
     def _penalties(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """By the number of features, the price of choosing them; by rank, that of their weights, and what it is shared by.
+        """The price of choosing features, by their number; and by rank, that of the weights, and 1 / 2n.
 
         The j-th best of p idle features gains about 2 ln(p / j) by chance, and in a table with far more columns than
         rows nearly 2 ln(p) every time. Dividing by the rows that remain makes a fit through every row hopeless.
@@ -56,16 +58,16 @@ class Scorer:
         chance = 2 * (np.log(max(features, 1)) - min(1, rows / max(features, 1)) * np.log(np.arange(1, features + 1)))
         ranks = np.arange(self.design.width + 1)
         spare = np.maximum(rows - 2 - ranks, 0.01)
-        return np.append(0, chance.cumsum()), max(2, A * np.log(rows)) * ranks, 0.5 / spare
+        return np.append(0, chance.cumsum()), max(2, _BIC_SHARE * np.log(rows)) * ranks, 0.5 / spare
 
     def forward_path(self) -> tuple[list[int], int, float]:
-        """Features in the order in which forward selection takes their terms, how many of them are best, and the work."""
+        """Features in the order in which forward selection takes their terms, the best number, and the work."""
         design, training = self.design, self.training
         variances, cross = design.diagonal.copy(), design.cross.copy()
         weights = 1 / np.where(design.variance > 0, design.variance, 1)
         taken = dict.fromkeys(training.features.index(name) for name in training.include)
         required = np.flatnonzero(np.isin(design.owners, list(taken)).all(axis=1)).tolist() if taken else []
-        basis, explained = np.empty((16, design.width)), np.zeros((1, len(weights)))
+        basis, explained = np.empty((16, design.width)), np.zeros(len(weights))
         best_error, best_size, rank, fruitless = np.inf, len(taken), 0, 0
         while fruitless < _PATIENCE and len(taken) < (training.max_features or np.inf) and not optnet.stopping():
             gains = np.square(cross) @ weights / np.where(variances > COLLINEAR, variances, np.inf)
@@ -84,7 +86,7 @@ class Scorer:
             explained += np.square(projection)
             rank += 1
             taken |= dict.fromkeys(design.owners[term].tolist())
-            error = self.criterion(explained, np.array([rank]), np.array([len(taken)]))[0]
+            error = self.criterion(explained, rank, len(taken))
             fruitless += 1
             if error < best_error or required:
                 best_error, best_size, fruitless = error, len(taken), 0
@@ -111,7 +113,7 @@ class Scorer:
         for kept, held in self.training.estimate_splits():
             design = Design(self.training.take(kept), self.degree)
             x, y = design.encode(self.training.rows[held]), self.training.y[held] - design.mean
-            folds.append((design, Held(x.T.copy(), y.T.copy())))
+            folds.append((design, Held(x.T.copy(), y.T.copy(), np.empty(len(held)))))
         return folds
 
     def _validation_errors(self, masks: BoolArray) -> SubsetErrors:
@@ -152,6 +154,10 @@ def _empty_fits(design: Design, count: int) -> Fits:
     return Fits(np.empty(count, np.int64), np.zeros(shape), np.zeros(shape))
 
 
+def subset_work(terms: float) -> float:
+    """About what it costs to fit a subset of this many terms."""
+    return 1 + terms**2 * (terms + 100) / 40_000
+
+
 def _work(fits: Fits) -> float:
-    ranks = fits.ranks.astype(np.float64)
-    return len(ranks) + float(np.square(ranks) @ (ranks + 100)) / 40_000
+    return len(fits.ranks) * subset_work(float(fits.ranks.sum()) / max(1, len(fits.ranks)))

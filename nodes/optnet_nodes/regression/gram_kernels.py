@@ -11,6 +11,8 @@ from ..compiled import kernel
 COLLINEAR = 1e-12
 """A term adds nothing when the others leave less than this of its variance."""
 _REORDERED = {"reassoc", "contract"}
+_INNER = {"fastmath": _REORDERED, "_nrt": False}
+"""For steps that allocate nothing: counting references to their many arrays would cost more than the step."""
 
 
 class Terms(NamedTuple):
@@ -24,17 +26,21 @@ class Terms(NamedTuple):
 
 
 class Held(NamedTuple):
-    """Validation rows: `x` has a row per column of the masks, and `y` one per target."""
+    """Validation rows: `x` has a row per column of the masks, and `y` one per target. `residuals` is work space."""
 
     x: FloatArray
     y: FloatArray
+    residuals: FloatArray
 
 
 class Factor(NamedTuple):
-    """The Cholesky factor of the independent `terms`, with reciprocals on its diagonal, and the targets in its basis."""
+    """The Cholesky factor of the independent `terms`, and the targets in its basis.
+
+    `triangles` holds the factor and its transpose, so that both are read along rows, with reciprocals on the diagonal.
+    """
 
     terms: IntArray
-    lower: FloatArray
+    triangles: FloatArray
     projections: FloatArray
 
 
@@ -46,42 +52,44 @@ class Fits(NamedTuple):
     absolute: FloatArray
 
 
-@kernel(fastmath=_REORDERED)
+@kernel(**_INNER)
 def _append(terms: Terms, factor: Factor, rank: int, term: int) -> int:
     """Extend the factor by a term, unless it is collinear with those before. Returns the new rank."""
-    lower, gram, place = factor.lower, terms.gram, terms.places[term]
-    if rank == len(lower):
+    triangles, products = factor.triangles, terms.gram[terms.places[term]]
+    if rank == len(triangles):
         return rank
-    pivot = gram[place, place]
+    new = triangles[rank]
     for row in range(rank):
-        entry = gram[place, terms.places[factor.terms[row]]]
-        for column in range(row):
-            entry -= lower[row, column] * lower[rank, column]
-        entry *= lower[row, row]
-        lower[rank, row] = entry
+        new[row] = products[np.uint64(terms.places[np.uint64(factor.terms[row])])]
+    variance = pivot = products[terms.places[term]]
+    for row in range(rank):
+        entry = new[row] * triangles[row, row]
+        new[row] = triangles[row, rank] = entry
         pivot -= entry * entry
-    if pivot <= COLLINEAR * max(1.0, gram[place, place]):
+        for later in range(np.uint64(row + 1), np.uint64(rank)):
+            new[later] -= entry * triangles[row, later]
+    if pivot <= COLLINEAR * max(1.0, variance):
         return rank
-    lower[rank, rank] = 1 / np.sqrt(pivot)
+    new[rank] = 1 / np.sqrt(pivot)
     for target in range(len(factor.projections)):
         entry = terms.cross[term, target]
-        for column in range(rank):
-            entry -= lower[rank, column] * factor.projections[target, column]
-        factor.projections[target, rank] = entry * lower[rank, rank]
+        for row in range(rank):
+            entry -= new[row] * factor.projections[target, row]
+        factor.projections[target, rank] = entry * new[rank]
     factor.terms[rank] = term
     return rank + 1
 
 
-@kernel(fastmath=_REORDERED)
+@kernel(**_INNER)
 def _solve(factor: Factor, rank: int, weights: FloatArray) -> None:
     for target in range(len(weights)):
         for row in range(rank):
             weights[target, row] = factor.projections[target, row]
         for row in range(rank - 1, -1, -1):
-            weight = weights[target, row] * factor.lower[row, row]
+            weight = weights[target, row] * factor.triangles[row, row]
             weights[target, row] = weight
             for column in range(row):
-                weights[target, column] -= weight * factor.lower[row, column]
+                weights[target, column] -= weight * factor.triangles[row, column]
 
 
 @kernel
@@ -102,13 +110,13 @@ def _keep_directions(terms: Terms, factor: Factor, rank: int, weights: FloatArra
         _solve(factor, rank, weights)
 
 
-@kernel(fastmath=_REORDERED)
-def _absolute_error(
-    terms: Terms, factor: Factor, rank: int, weights: FloatArray, x: FloatArray, y: FloatArray
-) -> float:
-    residuals = y.copy()
+@kernel(**_INNER)
+def _absolute_error(terms: Terms, factor: Factor, rank: int, weights: FloatArray, held: Held, target: int) -> float:
+    residuals, measured = held.residuals, held.y[target]
+    for at in range(len(residuals)):
+        residuals[at] = measured[at]
     for row in range(rank):
-        column, weight = x[terms.columns[factor.terms[row]]], weights[row]
+        column, weight = held.x[terms.columns[factor.terms[row]]], weights[target, row]
         for at in range(len(residuals)):
             residuals[at] -= weight * column[at]
     total = 0.0
@@ -127,7 +135,7 @@ def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, dire
         for term in range(len(terms.columns)):
             listed[count] = term
             count += masks[subset, terms.columns[term]]
-        rank = 0
+        rank = np.int64(0)
         while subset and rank < min(count, fits.ranks[subset - 1]) and factor.terms[rank] == listed[rank]:
             rank += 1
         for at in range(rank, count):
@@ -141,8 +149,7 @@ def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, dire
             for row in range(rank):
                 fits.explained[subset, target] += factor.projections[target, row] ** 2
             if held.y.size:
-                error = _absolute_error(terms, factor, rank, weights[target], held.x, held.y[target])
-                fits.absolute[subset, target] = error
+                fits.absolute[subset, target] = _absolute_error(terms, factor, rank, weights, held, target)
 
 
 class Tableau(NamedTuple):

@@ -10,7 +10,7 @@ from .design import Design
 from .least_squares import solve
 from .regressor import Regressor
 from .result import RegressionResult
-from .subsets import SubsetErrors, Subsets, Suggestions, leading
+from .subsets import SubsetErrors, Subsets, Suggestions, leading, spread_sizes
 from .training import TrainingSet
 
 
@@ -33,9 +33,9 @@ class OLS(Regressor):
 
     def check(self, training: TrainingSet) -> None:
         super().check(training)
-        self.check_directions(training)
+        self._check_directions(training)
 
-    def check_directions(self, training: TrainingSet) -> None:
+    def _check_directions(self, training: TrainingSet) -> None:
         if self.degree > 1 and training.directions.any():
             raise InputError("OLS with degree 2 cannot keep a model monotone; degree 1 and MonotoneMLP can")
 
@@ -44,14 +44,14 @@ class OLS(Regressor):
         """Estimate each subset's error, by default with an information criterion."""
         from .gram import scorer
 
-        self.check_directions(subsets.training)
+        self._check_directions(subsets.training)
         return scorer(subsets.training, self.degree).score(subsets)
 
     @serves
     def suggest(self, training: TrainingSet) -> Suggestions:
-        """Give the best subset that forward selection finds, and those just before and after it."""
-        from .gram import scorer
+        """Give the best subset that forward selection finds, and others along its path."""
+        from .gram import scorer, subset_work
 
         ranked, best, work = scorer(training, self.degree).forward_path()
-        sizes = [best, best - 1, best + 1, best - 2, best + 2, len(ranked)]
-        return Suggestions(masks=leading(training, ranked, sizes), work=work)
+        masks = leading(training, ranked, [best, best + 1, best - 1, len(ranked), *spread_sizes(max(best, 1))])
+        return Suggestions(masks=masks, work=work, work_each=subset_work(len(ranked)))

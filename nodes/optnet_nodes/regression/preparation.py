@@ -121,7 +121,8 @@ def _candidates(problem: RegressionProblem, targets: tuple[str, ...], rows: IntA
     barred = {*targets, *exclude, *splitters} - asked
     asked.update(_named(table, problem.increasing + problem.decreasing))
     candidates = [name for name in table.names if name not in barred]
-    if identifiers := [name for name in candidates if name not in asked and _identifies(table, name, rows)]:
+    suspects = [name for name in candidates if name in table.levels or not name[-1:].isdigit() or ":" in name]
+    if identifiers := [name for name in suspects if name not in asked and _identifies(table, name, rows)]:
         notes.append(f"Set aside as identifiers: {listed(identifiers)}. Name one in include to use it.")
     return [name for name in candidates if name not in identifiers]
 

@@ -1,5 +1,6 @@
 """The base of every regressor and regression orchestrator: preparation, testing and the refit, written once."""
 
+from abc import abstractmethod
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -26,9 +27,9 @@ class Regressor(Node):
     selects_features: ClassVar[bool] = False
     """Whether `learn` keeps to `max_features`. If not, a problem that has more is refused."""
 
+    @abstractmethod
     def learn(self, training: TrainingSet) -> RegressionResult:
         """Give `features`, `model` and `work`, and `estimated_error` where it comes free."""
-        raise NotImplementedError
 
     def refit(self, everything: TrainingSet, learned: RegressionResult) -> RegressionResult:
         """Learn from all rows, with the features of `learned`. Override it to keep what a search has chosen."""
@@ -78,7 +79,7 @@ class Regressor(Node):
         return final.replace(**found, estimated_error=learned.estimated_error, evaluations=learned.evaluations)
 
     def fit_as(self, kind: type[Reply], problem: RegressionProblem) -> Reply:
-        """For a subclass whose `fit` declares a result of its own. Where `learn` did not run, its fields are defaults."""
+        """For a `fit` that declares a result of its own. Where `learn` did not run, its fields are defaults."""
         result = Regressor.fit(self, problem)
         return result if isinstance(result, kind) else kind(**result.field_values())
 

@@ -22,7 +22,7 @@ class SklearnRegressor(Regressor):
     estimator: Any = "HistGradientBoostingRegressor"
     """A name such as SVR, a mapping of `type` and parameters, a list of a pipeline's steps, or the object itself."""
     inputs: Inputs | None = None
-    """What it is given: by default standardized; a pipeline, numbers in their own units; a ColumnTransformer, a frame."""
+    """What it gets; by default standardized columns, or a pipeline plain numbers, or a ColumnTransformer a frame."""
 
     honours_directions: ClassVar[bool] = True
 

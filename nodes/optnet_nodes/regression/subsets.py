@@ -63,6 +63,8 @@ class Suggestions(Message):
     """A row per subset, the likeliest first."""
     work: float
     """What finding them cost."""
+    work_each: float = 0.0
+    """About what it costs to score one, if that is known."""
 
 
 def leading(training: TrainingSet, ranked: Sequence[int] | IntArray, sizes: Sequence[int]) -> BoolArray:

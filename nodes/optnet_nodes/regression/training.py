@@ -53,6 +53,8 @@ class TrainingSet(Message):
     @cached_property
     def directions(self) -> IntArray:
         """Per column of `x`: 1 for increasing, -1 for decreasing, 0 for free."""
+        if not self.increasing and not self.decreasing:
+            return np.zeros(len(self.encoding.center), np.int64)
         signs = dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
         return np.array([signs.get(name, 0) for name in self.features], np.int64)[self.encoding.owners]
 

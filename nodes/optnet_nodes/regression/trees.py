@@ -73,7 +73,7 @@ class Grower:
         return trees
 
     def _draws(self, rng: np.random.Generator) -> Iterator[BoolArray]:
-        """Each is a uniform draw of units. Successive ones leave out different units, so that all are out equally often."""
+        """Uniform draws of units. Successive ones leave out different units, so all are out about equally often."""
         count = self.units.max() + 1
         left_out = count - max(1, round(self.settings.row_ratio * count))
         if self.out_of_bag_is_fair:
