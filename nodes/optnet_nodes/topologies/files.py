@@ -34,7 +34,9 @@ class TextFile:
             raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}", located=True) from None
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a problem", located=True)
-        return cls(path, decode(content, path).replace("\r\n", "\n").replace("\r", "\n"))
+        if not (text := decode(content, path)).strip():
+            raise InputError(f"{path} is empty", located=True)
+        return cls(path, text.replace("\r\n", "\n").replace("\r", "\n"))
 
     @property
     def name(self) -> str:

@@ -103,5 +103,7 @@ def with_demand_file(problem: RoutingProblem, source: Any, kind: Format) -> Rout
     if kind in ("tntp", "repetita"):
         return with_trips(problem, file) if kind == "tntp" else with_repetita_demands(problem, file)
     parsed = sndlib_text(file) if kind == "sndlib" else sndlib_xml(file, parse_xml(file))
+    if not parsed.demands:
+        raise file.error(1, "the file holds no demands")
     demands = parsed.demands_between({name: position for position, name in enumerate(problem.nodes)})
     return problem.replace(demands=demands).noted(f"Demands are from {file.path.name}.")

@@ -23,7 +23,9 @@ def within_degrees(coordinates: FloatArray) -> bool:
 def among_neighbours(places: FloatArray, links: Links) -> FloatArray:
     """Each node without a place, at the mean of its neighbours nearer to a placed node. NaN where there is none."""
     places = places.copy()
-    here, there = np.append(links.source, links.target), np.append(links.target, links.source)
+    if not np.isnan(places).any():
+        return places
+    here, there = np.unique([np.append(links.source, links.target), np.append(links.target, links.source)], axis=1)
     while True:
         missing = np.isnan(places).any(axis=1)
         frontier = missing[here] & ~missing[there]

@@ -39,7 +39,7 @@ class Layer:
 
 def layers_of(given: Mapping[str, Any]) -> list[Layer]:
     """The layers, topmost first. Only the last may have a `source`."""
-    if given.get("source") is None and given.get("links") is None:
+    if given.get("source") is None and "links" not in given and not isinstance(given.get("demands"), list):
         return [Layer({key: value for key, value in given.items() if key != "source"}), Layer(embedded_settings())]
     layers = [Layer(given)]
     while file_format(source := (top := layers[-1]).values.get("source")) == "native":

@@ -2,7 +2,9 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from optnet import InputError, unknown
 from optnet.documents import parse_document
 
 from .files import TextFile, format_suffix
+from .geography import FIBRE_KM_PER_MS
 from .problem import CLASSES, Demands, Links, RoutingProblem, plain_demands
 from .settings import DemandEntry, LinkEntry, NodeEntry
 
@@ -65,19 +68,26 @@ def _json_line(file: TextFile, keys: Keys) -> int:
     return file.line_at(found)
 
 
+def loosely(name: str) -> str:
+    """A name without what people vary by accident: letter case, kinds of space, and how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 class NodeNames:
-    """Finds a node by its name, or by the same name in another letter case."""
+    """Finds a node by its name or, failing that, by the only one that is loosely the same."""
 
     def __init__(self, nodes: Sequence[str]) -> None:
         self.positions = {name: position for position, name in enumerate(nodes)}
 
+    @cached_property
+    def _alike(self) -> dict[str, int | None]:
+        alike: dict[str, int | None] = {}
+        for name, position in self.positions.items():
+            alike[loosely(name)] = None if loosely(name) in alike else position
+        return alike
+
     def find(self, name: str) -> int | None:
-        if name not in self.positions:
-            alike = {position for known, position in self.positions.items() if known.casefold() == name.casefold()}
-            if len(alike) != 1:
-                return None
-            self.positions[name] = alike.pop()
-        return self.positions[name]
+        return self.positions[name] if name in self.positions else self._alike.get(loosely(name))
 
     def column(self, names: list[str], within: str, field: str) -> list[int]:
         positions = []
@@ -101,10 +111,16 @@ def network_of(links: list[LinkEntry]) -> RoutingProblem:
         source=np.array(ends[0::2], np.int64),
         target=np.array(ends[1::2], np.int64),
         capacity_mbps=np.array([link.capacity_mbps for link in links], np.float64),
-        propagation_ms=np.array([link.propagation_ms for link in links], np.float64),
+        propagation_ms=np.array([_propagation_ms(link) for link in links], np.float64),
         igp_weight=np.array(weights, np.float64) if any(weights) else None,
     )
     return RoutingProblem(nodes=tuple(positions), links=arrays, demands=plain_demands())
+
+
+def _propagation_ms(link: LinkEntry) -> float | None:
+    if link.propagation_ms is None and link.length_km is not None:
+        return link.length_km / FIBRE_KM_PER_MS
+    return link.propagation_ms
 
 
 def with_nodes(problem: RoutingProblem, entries: list[NodeEntry]) -> RoutingProblem:

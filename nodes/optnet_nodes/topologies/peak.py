@@ -1,9 +1,11 @@
 """The lowest peak utilization that any routing reaches, between two bounds.
 
-It scales a problem's demands, so unlike a router it must be quick at any size, and needs no paths: each group of
-sources mixes a few routings along trees, so as to minimize a soft maximum of the utilizations.
+It scales a problem's demands, so unlike a router it must be quick at any size, and needs no paths. A small problem
+is a linear program. In a larger one, each group of sources mixes a few routings along trees so as to minimize a soft
+maximum of the utilizations, for a bounded number of rounds.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +16,7 @@ from .problem import RoutingProblem
 from .shortest import shortest_trees
 
 RELATIVE_GAP = 1e-4
+_MAX_EXACT_FLOWS = 15_000
 _MAX_ROUNDS = 300
 _MAX_TREE_LINKS = 80_000_000
 _GROUPS = 32
@@ -65,10 +68,47 @@ def peak_utilization_range(problem: RoutingProblem) -> tuple[float, float]:
 
     if not matrix.any() or not (rows := cheapest(np.ones(len(capacity)))).any():
         return 0.0, 0.0
+    if len(roots) * len(capacity) <= _MAX_EXACT_FLOWS:
+        unit = rows.sum(axis=0).max()
+        reached = np.isfinite(shortest_trees(problem, np.ones(len(capacity)), roots).distance)
+        if (exact := _exact_peak(problem, roots, matrix * reached / unit)) is not None:
+            return exact * unit, exact * unit
+    return _approached_peak(rows, cheapest, min(_MAX_ROUNDS, 10 + _MAX_TREE_LINKS // (len(roots) * len(capacity))))
+
+
+def _exact_peak(problem: RoutingProblem, roots: IntArray, matrix: FloatArray) -> float | None:
+    """The linear program over the share of each source's traffic on each link, or None if its solver fails."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    links, rows = problem.links, np.arange(len(roots))
+    matrix[rows, roots] = 0.0
+    sent = matrix.sum(axis=1)
+    arriving = matrix / np.where(sent > 0, sent, 1.0)[:, None]
+    arriving[rows, roots] = -arriving.sum(axis=1)
+    nodes, each_link = sparse.identity(len(problem.nodes), format="csc"), sparse.diags(1 / links.capacity_mbps)
+    balance = sparse.kron(sparse.identity(len(roots)), nodes[:, links.target] - nodes[:, links.source])
+    allowed = (links.source == roots[:, None]) | (True if problem.transit is None else problem.transit[links.source])
+    solution = linprog(
+        np.append(np.zeros(allowed.size), 1.0),
+        A_ub=sparse.hstack([sparse.kron(sent[None], each_link), -np.ones((len(links.source), 1))]),
+        b_ub=np.zeros(len(links.source)),
+        A_eq=sparse.hstack([balance, np.zeros((matrix.size, 1))]),
+        b_eq=arriving.ravel(),
+        bounds=np.column_stack([np.zeros(allowed.size + 1), np.append(allowed, 2.0)]),
+        method="highs-ipm",
+    )
+    return float(solution.fun) if solution.success else None
+
+
+def _approached_peak(
+    rows: FloatArray, cheapest: Callable[[FloatArray], FloatArray], rounds: int
+) -> tuple[float, float]:
+    """Start from each group's row of utilizations. `cheapest` gives such rows for prices on the links."""
     mixes, utilization = [_Mix(row[None], np.ones(1)) for row in rows], rows.sum(axis=0)
     lower, upper = 0.0, utilization.max()
     sharpness = 8 / upper
-    for _ in range(min(_MAX_ROUNDS, 10 + _MAX_TREE_LINKS // (len(roots) * len(capacity)))):
+    for _ in range(rounds):
         prices = _prices(utilization, sharpness)
         rows = cheapest(prices)
         bound, soft_peak = rows.sum(axis=0) @ prices, utilization @ prices

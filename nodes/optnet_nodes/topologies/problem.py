@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, PositiveFloat
 
-from optnet import BoolArray, FloatArray, IntArray, Message
+from optnet import BoolArray, FloatArray, InputError, IntArray, Message
 
 CLASSES = ("EF", "AF1", "AF2")
 Columns = TypeVar("Columns", "Links", "Demands", "BprCosts")
@@ -84,6 +84,31 @@ class RoutingProblem(Message):
     def noted(self, *notes: str) -> Self:
         """A copy with more notes."""
         return self.replace(notes=(*self.notes, *notes))
+
+
+def checked(problem: RoutingProblem) -> RoutingProblem:
+    """The problem, if its arrays fit together. Compiled code trusts them, and Python code can build any."""
+    links, demands, size = problem.links, problem.demands, len(problem.nodes)
+    parts = [links.field_values() | (links.bpr.field_values() if links.bpr else {}), demands.field_values()]
+    for columns in parts:
+        shapes = {column.shape for column in columns.values() if isinstance(column, np.ndarray)}
+        if shapes != {(columns["source"].size,)}:
+            raise InputError(f"the arrays {', '.join(columns)} must be lists of one length")
+    if problem.transit is not None and problem.transit.shape != (size,):
+        raise InputError("transit must have one entry per node")
+    ends = np.concatenate([links.source, links.target, demands.source, demands.target])
+    amounts = np.concatenate([links.capacity_mbps, links.propagation_ms, demands.rate_mbps])
+    rules = {
+        "sources and targets must be positions in `nodes`": (ends >= 0) & (ends < size),
+        "service_class must be a position in `classes`": demands.service_class.view(np.uint64) < len(problem.classes),
+        "capacities, delays and rates must be finite and not negative": (amounts >= 0) & (amounts < np.inf),
+        "capacities must be above 0": links.capacity_mbps > 0,
+        "a bound must be a number, or infinity for none": demands.max_delay_ms == demands.max_delay_ms,
+    }
+    for rule, holds in rules.items():
+        if not holds.all():
+            raise InputError(rule)
+    return problem
 
 
 def plain_demands(source: ArrayLike = (), target: ArrayLike = (), rate_mbps: ArrayLike = ()) -> Demands:

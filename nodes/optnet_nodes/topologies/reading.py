@@ -1,22 +1,22 @@
 """Reading a problem from whatever holds it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from optnet import InputError
+from optnet import InputError, unknown
 from optnet.validation import validated
 
 from . import supplements
 from .files import TextFile
-from .formats import check_settings_apply, doubled, file_format, read_network, with_demand_file
+from .formats import Format, check_settings_apply, doubled, file_format, read_network, with_demand_file
 from .layers import layers_of, located, merged
 from .matrices import MATRICES, at_level, with_matrix
 from .native import demands_of, network_of, parse_native, with_nodes
-from .problem import RoutingProblem, has_reverse
+from .problem import RoutingProblem, checked, has_reverse
 from .settings import Entries, ProblemSettings
 from .shortest import connected
 from .tabular import Rows, table_rows, workbook_parts
@@ -28,13 +28,13 @@ def read_problem(source: Any = None, /, **settings: Any) -> RoutingProblem:
     `settings` are the keys of the native format, and win over a file's own.
     """
     if isinstance(source, RoutingProblem) and not settings:
-        return source
+        return checked(source)
     if isinstance(source, Mapping) and not source:
         raise InputError("the mapping is empty; a problem needs `links` and `demands`")
     is_native = isinstance(source, Mapping) and "directed" not in source
     layers = layers_of({**source, **settings} if is_native else {"source": source, **settings})
     try:
-        return _build(merged(layers))
+        return checked(_build(merged(layers)))
     except InputError as error:
         raise located(error, layers) from None
 
@@ -58,15 +58,7 @@ def _build(values: dict[str, Any]) -> RoutingProblem:
         values = name | workbook_parts(source) | values | {"source": None}
     settings = validated(ProblemSettings, values, "key")
     check_settings_apply(settings, kind)
-    if settings.source is None:
-        problem = doubled(
-            _from_entries([] if settings.links is None else settings.links, "links", None), settings.both_ways
-        )
-    else:
-        problem = read_network(settings, kind)
-    supplements.check_complete(problem, settings)
-    if settings.nodes is not None:
-        problem = _from_entries(settings.nodes, "nodes", problem)
+    problem = _network(settings, kind)
     problem = supplements.with_propagation(supplements.with_capacities(problem, settings.capacity_mbps), settings)
     made_up = isinstance(settings.demands, str) and settings.demands in MATRICES
     if made_up:
@@ -80,10 +72,28 @@ def _build(values: dict[str, Any]) -> RoutingProblem:
     return problem.replace(demands=supplements.with_limits(problem.demands, settings), **given)
 
 
+def _network(settings: ProblemSettings, kind: Format | None) -> RoutingProblem:
+    def of_links(entries: Entries) -> RoutingProblem:
+        return doubled(supplements.checked_complete(network_of(entries.links), settings), settings.both_ways)
+
+    if settings.source is None:
+        problem = _from_entries([] if settings.links is None else settings.links, "links", of_links)
+    else:
+        problem = supplements.checked_complete(read_network(settings, kind), settings)
+    if settings.nodes is None:
+        return problem
+    return _from_entries(settings.nodes, "nodes", lambda entries: with_nodes(problem, entries.nodes))
+
+
 def _with_demands(problem: RoutingProblem, source: Any) -> RoutingProblem:
+    def of_demands(entries: Entries) -> RoutingProblem:
+        return problem.replace(demands=demands_of(entries.demands, problem.nodes))
+
+    if isinstance(source, str) and not (Path(source).suffix or Path(source).exists()):
+        raise InputError(f"demands: no such file, and an {unknown('matrix', source, MATRICES)}", ("demands",))
     kind = file_format(source)
     if kind is None or kind == "table":
-        return _from_entries(source, "demands", problem)
+        return _from_entries(source, "demands", of_demands, problem.nodes)
     if kind != "native":
         return with_demand_file(problem, source, kind)
     document, line = parse_native(file := TextFile.read(Path(source)))
@@ -92,25 +102,20 @@ def _with_demands(problem: RoutingProblem, source: Any) -> RoutingProblem:
     if not isinstance(entries, list):
         raise file.error(1, "expected a list of demands, alone or under the key `demands`")
     try:
-        return _from_entries(entries, "demands", problem)
+        return _from_entries(entries, "demands", of_demands)
     except InputError as error:
         raise file.error(line(error.keys if nested else error.keys[1:]), error) from None
 
 
-def _from_entries(source: Any, part: str, problem: RoutingProblem | None) -> RoutingProblem:
-    """The problem with the links, nodes or demands of a list or a table."""
-    listed = isinstance(source, list | tuple | int | float)
-    rows = Rows(source) if listed else table_rows(source, part, problem.nodes if problem else ())
+def _from_entries(
+    source: Any, part: str, build: Callable[[Entries], RoutingProblem], nodes: Sequence[str] = ()
+) -> RoutingProblem:
+    """What `build` makes of the links, nodes or demands in a list or a table. A table's mistakes get their line."""
+    rows = Rows(source) if isinstance(source, list | tuple | int | float) else table_rows(source, part, nodes)
     try:
-        entries = validated(Entries, {part: rows.entries}, "key")
-        if problem is None:
-            problem = network_of(entries.links)
-        elif part == "nodes":
-            problem = with_nodes(problem, entries.nodes)
-        else:
-            problem = problem.replace(demands=demands_of(entries.demands, problem.nodes))
+        problem = build(validated(Entries, {part: rows.entries}, "key"))
     except InputError as error:
-        if rows.place is None:
+        if rows.place is None or len(error.keys) < 2:
             raise
         cause = re.sub(rf"{part}\.\d+(\.|: )", "", str(error)).replace("the key", "a value for")
         raise InputError(f"{rows.place(int(error.keys[1]))}: {cause}", located=True) from None

@@ -1,5 +1,7 @@
 """What a user may write about a problem: the native format, and the settings that complete other formats."""
 
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
@@ -25,6 +27,14 @@ def _not_boolean(number: object) -> object:
     if isinstance(number, bool):
         raise InputError(f"expected a number, not {str(number).lower()}")
     return number
+
+
+def _as_traffic(given: object) -> object:
+    """The model's name will do, and periods without a model mean On/Off."""
+    given = {"model": given} if isinstance(given, str) else given
+    if not isinstance(given, Mapping) or not given:
+        return given
+    return {**given, "model": re.sub(r"^on.?off$", "on-off", str(given.get("model", "on-off")).strip().lower())}
 
 
 Name = Annotated[str, BeforeValidator(_as_written)]
@@ -53,6 +63,7 @@ class LinkEntry(Message):
     target: Name
     capacity_mbps: Positive | None = None
     propagation_ms: NonNegative | None = None
+    length_km: NonNegative | None = None
     igp_weight: Positive | None = None
 
 
@@ -94,7 +105,7 @@ class ProblemSettings(Limits):
     demands: Any = None
     """A list, a table, a matrix, a demand file, or `gravity` or `uniform` to make them up."""
     packet_bytes: Positive | None = None
-    traffic: Traffic | None = None
+    traffic: Annotated[Traffic | None, BeforeValidator(_as_traffic)] = None
     classes: dict[ClassName, Limits | None] = {}
     class_shares: dict[ClassName, NonNegative] = {}
     """Splits every demand into one per class, in these proportions."""

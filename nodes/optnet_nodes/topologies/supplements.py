@@ -10,8 +10,8 @@ from .settings import Limits, ProblemSettings
 from .sndlib import MODULES_NOTE
 
 
-def check_complete(problem: RoutingProblem, settings: ProblemSettings) -> None:
-    """Name every setting that the problem still needs, in one message."""
+def checked_complete(problem: RoutingProblem, settings: ProblemSettings) -> RoutingProblem:
+    """The problem, or one message that names every setting that it still needs."""
     if not len(problem.links.source):
         raise InputError("there are no links; a problem needs `links` and `demands`", ("links",))
     missing = np.flatnonzero(np.isnan(problem.links.capacity_mbps))
@@ -20,8 +20,8 @@ def check_complete(problem: RoutingProblem, settings: ProblemSettings) -> None:
     if len(missing) and settings.capacity_mbps is None:
         keys = ("links", int(missing[0]))
         needs.append(
-            f"{len(missing)} of the {len(problem.links.source)} links have no capacity_mbps, first "
-            f"{problem.link_name(missing[0])}: give them one, as in problem.capacity_mbps=1000"
+            f"capacity_mbps is missing on {len(missing)} of the {len(problem.links.source)} links, first on "
+            f"{problem.link_name(missing[0])}: give a default, as in problem.capacity_mbps=1000"
         )
     if settings.demands is None and not len(problem.demands.source):
         needs.append(
@@ -30,6 +30,7 @@ def check_complete(problem: RoutingProblem, settings: ProblemSettings) -> None:
     if needs:
         offers = "".join(f". {note}" for note in problem.notes if len(missing) and note.startswith(MODULES_NOTE))
         raise InputError("; and ".join(needs) + offers, keys)
+    return problem
 
 
 def with_capacities(problem: RoutingProblem, capacity_mbps: float | None) -> RoutingProblem:
@@ -39,7 +40,9 @@ def with_capacities(problem: RoutingProblem, capacity_mbps: float | None) -> Rou
     if not missing.any():
         return problem.noted("Every link has its own capacity, so capacity_mbps is not used.")
     links = problem.links.replace(capacity_mbps=np.where(missing, capacity_mbps, problem.links.capacity_mbps))
-    return problem.replace(links=links).noted(f"{missing.sum()} links without a capacity got {capacity_mbps:g} Mbit/s.")
+    return problem.replace(links=links).noted(
+        f"Links without a capacity ({missing.sum()}) got {capacity_mbps:g} Mbit/s."
+    )
 
 
 def with_propagation(problem: RoutingProblem, settings: ProblemSettings) -> RoutingProblem:

@@ -15,7 +15,7 @@ from optnet import InputError, unknown
 
 from .files import format_suffix
 from .formats import WORKBOOKS
-from .native import NodeNames
+from .native import NodeNames, loosely
 
 if TYPE_CHECKING:
     from ..tables import Sheet
@@ -49,6 +49,7 @@ _COLUMNS = {
     | {
         "capacity_mbps": _Column("(link)?(capacity|cap|bandwidth|bw|speed)", _SPEED_UNITS),
         "propagation_ms": _Column("propagationdelay|propagation|propdelay|delay|latency", _TIME_UNITS),
+        "length_km": _Column("(length|distance|dist)?(in)?km"),
         "igp_weight": _Column("(igp|ospf|isis)?(weight|metric)|(igp|ospf)cost"),
     },
     "demands": _ENDS
@@ -93,14 +94,17 @@ def table_rows(source: Any, part: str, nodes: Sequence[str] = ()) -> Rows:
     """The links, demands or nodes of a table. Demands may also be a matrix, with a row per source."""
     from ..tables import read_sheet
 
-    if part == "demands" and hasattr(source, "reset_index") and _is_matrix(list(map(str, source.columns)), nodes):
-        source = source.rename(columns=str).rename_axis("from").reset_index()
+    if part == "demands" and hasattr(source, "reset_index") and _has_sources_as_index(source, nodes):
+        source = source.rename(columns=str).rename_axis("(source)").reset_index()
     sheet = read_sheet(source, header=True)
     if part == "demands" and _is_matrix(sheet.names[1:], nodes):
         return _matrix_rows(sheet, nodes)
-    columns, notes = _recognized(sheet, part)
-    if any(column.required and field not in columns for field, column in _COLUMNS[part].items()):
-        sheet, columns, notes = _by_position(source, sheet, part, columns)
+    if part != "nodes" and len(sheet.names) == 3 and re.fullmatch(r"\d[\d.,eE+ ]*", sheet.names[2]):
+        # Without a header, two nodes and a number can mean only one thing.
+        sheet, columns = read_sheet(source, header=False), {f: (at, 1.0) for at, f in enumerate([*_COLUMNS[part]][:3])}
+        notes = [f"{Path(sheet.name).name} has no header; its columns were read as {', '.join(columns)}."]
+    else:
+        columns, notes = _recognized(sheet, part)
     cells = {
         field: sheet.text(position) if _COLUMNS[part][field].text else (sheet.numbers(position) * unit).tolist()
         for field, (position, unit) in columns.items()
@@ -115,74 +119,78 @@ def table_rows(source: Any, part: str, nodes: Sequence[str] = ()) -> Rows:
 
 
 def _recognized(sheet: "Sheet", part: str) -> tuple[dict[str, tuple[int, float]], list[str]]:
-    """Each field's column and its factor to our unit."""
+    """Each field's column and its factor to our unit, and notes on how the headers were understood."""
+    plain = [re.sub(r"[\W_]+", "", header.casefold()) for header in sheet.names]
     columns: dict[str, tuple[int, float]] = {}
-    ignored, notes = [], []
-    for position, header in enumerate(sheet.names):
-        plain = re.sub(r"[\W_]+", "", header.casefold())
-        for field, column in _COLUMNS[part].items():
-            units = column.units or {}
-            if found := re.fullmatch(f"(?:{column.headers})(?:in)?(?P<unit>{'|'.join(units)})?", plain):
-                if field in columns:
-                    first = sheet.names[columns[field][0]]
-                    raise _error(sheet, f"the columns {first!r} and {header!r} could both be {field}; rename one")
-                if units and re.search(r"B(/s|ps)", header) and not header.isupper():
-                    raise _error(sheet, f"the column {header!r} seems to be in bytes; give it in Mbit/s, as {field}")
-                columns[field] = position, units.get(found["unit"], 1.0)
-                if units and not found["unit"]:
-                    notes.append(f"{sheet.name}: the column {header!r} names no unit, and was read as {field}.")
-                break
-        else:
-            ignored.append(header)
-    _check_ignored(sheet, ignored, [field for field in _COLUMNS[part] if field not in columns])
-    if ignored:
-        notes.append(f"{sheet.name}: the columns {', '.join(map(repr, ignored))} are not used.")
-    return columns, notes
+    renamed = []
+    for field, column in _COLUMNS[part].items():
+        units = column.units or {}
+        pattern = re.compile(f"(?:{column.headers})(?:in)?(?P<unit>{'|'.join(units)})?")
+        found = {at: match["unit"] for at, header in enumerate(plain) if (match := pattern.fullmatch(header))}
+        # Our own name for the field wins, and then a name with a unit.
+        exact = [at for at in found if plain[at] == field.replace("_", "")]
+        best = exact or [at for at in found if found[at]] or list(found)
+        if len(best) > 1:
+            first, second = (sheet.names[at] for at in best[:2])
+            raise _error(sheet, f"the columns {first!r} and {second!r} could both be {field}; rename one")
+        for at in best:
+            if units and re.search(r"[kKMGT]B(/s|ps)", sheet.names[at]):
+                raise _error(sheet, f"the column {sheet.names[at]!r} seems to be in bytes; give it as {field}")
+            columns[field] = at, units.get(found[at], 1.0)
+            renamed += [] if exact else [f"{sheet.names[at]!r} as {field}"]
+    used = {at for at, _ in columns.values()}
+    ignored = [header for at, header in enumerate(sheet.names) if at not in used]
+    absent = [field for field in _COLUMNS[part] if field not in columns]
+    _check_ignored(sheet, ignored, absent)
+    _check_required(sheet, part, absent)
+    remarks = [f"read {', '.join(renamed)}"] * bool(renamed) + [f"ignored {', '.join(map(repr, ignored))}"] * bool(
+        ignored
+    )
+    return columns, [f"{Path(sheet.name).name}: {'; '.join(remarks)}."] if remarks else []
 
 
 def _check_ignored(sheet: "Sheet", ignored: list[str], absent: list[str]) -> None:
-    """A misspelt header must not drop a column of bounds in silence."""
+    """A misspelt header, or an unknown unit, must not drop a column of bounds in silence."""
     for header in ignored:
-        for field in get_close_matches(header.casefold(), absent, n=1, cutoff=0.8):
-            raise _error(sheet, f"unknown column {header!r}; did you mean {field!r}?")
+        meant = get_close_matches(header.casefold(), absent, n=1, cutoff=0.8)
+        if re.search("delay|latency", header, re.IGNORECASE):
+            meant += [field for field in absent if field.endswith("_ms")]
+        if meant:
+            raise _error(sheet, f"unknown column {header!r}; did you mean {meant[0]!r}? If not, rename or remove it")
 
 
-def _by_position(
-    source: Any, headed: "Sheet", part: str, recognized: Mapping[str, object]
-) -> tuple["Sheet", dict[str, tuple[int, float]], list[str]]:
-    """A table without a header is read only where nothing else can be meant: two nodes and a number."""
-    from ..tables import read_sheet
-
-    fields = list(_COLUMNS[part])
-    if part == "nodes" or len(headed.names) != 3 or not re.fullmatch(r"[\d.,eE+ ]+", headed.names[2]):
-        missing = next(field for field in fields if _COLUMNS[part][field].required and field not in recognized)
+def _check_required(sheet: "Sheet", part: str, absent: list[str]) -> None:
+    for field in (field for field in absent if _COLUMNS[part][field].required):
         matrix = ", or be a matrix with the nodes' names above and before it" if part == "demands" else ""
         raise _error(
-            headed,
-            f"there is no column {missing!r} among {', '.join(map(repr, headed.names[:12]))}; "
-            f"the header should name {', '.join(fields)}{matrix}",
+            sheet,
+            f"there is no column {field!r} among {', '.join(map(repr, sheet.names[:12]))}; "
+            f"the header should name {', '.join(_COLUMNS[part])}{matrix}",
         )
-    note = f"{headed.name} has no header; its columns were read as {', '.join(fields[:3])}."
-    return read_sheet(source, header=False), {field: (at, 1.0) for at, field in enumerate(fields[:3])}, [note]
 
 
 def _unify_case(sources: list[str], targets: list[str]) -> list[str]:
     """Give each node the spelling that it has first, unless a link joins two spellings and so tells them apart."""
-    if any(a != b and a.casefold() == b.casefold() for a, b in zip(sources, targets, strict=True)):
+    if any(a != b and loosely(a) == loosely(b) for a, b in zip(sources, targets, strict=True)):
         return []
     first: dict[str, str] = {}
     changed = {}
     for row in range(len(sources)):
         for names in (sources, targets):
-            if (usual := first.setdefault(names[row].casefold(), names[row])) != names[row]:
+            if (usual := first.setdefault(loosely(names[row]), names[row])) != names[row]:
                 changed[names[row]], names[row] = usual, usual
     examples = ", ".join(f"{other!r} as {usual!r}" for other, usual in list(changed.items())[:3])
-    return [f"Names that differ only in letter case were read as one node: {examples}."] if changed else []
+    return [f"Names that differ only in letter case or spacing were read as one node: {examples}."] if changed else []
 
 
 def _is_matrix(headers: Sequence[str], nodes: Sequence[str]) -> bool:
     names = NodeNames(nodes)
     return 2 * sum(names.find(header) is not None for header in headers) > len(headers)
+
+
+def _has_sources_as_index(frame: Any, nodes: Sequence[str]) -> bool:
+    """Whether a pandas frame is a matrix whose rows are named by its index."""
+    return _is_matrix([str(frame.columns[0])], nodes) and _is_matrix(list(map(str, frame.index)), nodes)
 
 
 def _matrix_rows(sheet: "Sheet", nodes: Sequence[str]) -> Rows:
@@ -191,20 +199,22 @@ def _matrix_rows(sheet: "Sheet", nodes: Sequence[str]) -> Rows:
     def is_total(name: str) -> bool:
         return name.casefold() in ("total", "sum") and names.find(name) is None
 
-    if names.find(sheet.names[0]) is not None:
+    labelled = names.find(sheet.names[0]) is None
+    if not labelled and sheet.height != len(sheet.names):
         raise _error(sheet, "a matrix needs the sources' names in its first column, under an empty cell")
-    positions = [position for position, name in enumerate(sheet.names) if position and not is_total(name)]
+    positions = [position for position in range(labelled, len(sheet.names)) if not is_total(sheet.names[position])]
     for position in positions:
         if names.find(sheet.names[position]) is None:
             raise _error(sheet, f"in the header: {unknown('node', sheet.names[position], nodes)}")
-    sources, rates = sheet.text(0), np.column_stack([sheet.numbers(position) for position in positions])
+    sources = sheet.text(0) if labelled else sheet.names
+    rates = np.column_stack([sheet.numbers(position) for position in positions])
     rates[[is_total(source) for source in sources]] = math.nan
     rows, columns = np.nonzero(np.nan_to_num(rates))
     entries = [
         {"source": sources[row], "target": sheet.names[positions[column]], "rate_mbps": rate}
         for row, column, rate in zip(rows.tolist(), columns.tolist(), rates[rows, columns].tolist(), strict=True)
     ]
-    note = f"{sheet.name} was read as a matrix in Mbit/s, with a row per source and a column per target."
+    note = f"{Path(sheet.name).name} was read as a matrix in Mbit/s, with a row per source and a column per target."
     return Rows(entries, lambda entry: sheet.place(int(rows[entry])), (*sheet.notes, note))
 
 

@@ -15,6 +15,7 @@ from .settings import ProblemSettings
 
 _COLUMNS = ("init node", "term node", "capacity", "length", "free flow time", "b", "power", "speed", "toll")
 _REQUIRED_COLUMNS = 7
+_LEAST_SHARE_OF_TOTAL = 0.999
 _METADATA = re.compile(r"<([^>]*)>(.*)")
 _PART = re.compile(r"[_.](net|trips|node|flow)\.(tntp|txt)(\.gz)?$", re.IGNORECASE)
 Lines = list[tuple[int, str]]
@@ -78,8 +79,9 @@ def with_trips(problem: RoutingProblem, file: TextFile) -> RoutingProblem:
     source = np.repeat(origins, counts)
     total = metadata.get("TOTAL OD FLOW", rate.sum())
     notes = [f"Trips are from {file.path.name}."]
-    if not np.isclose(total, rate.sum(), rtol=1e-4):
-        notes.append(f"The trips add up to {rate.sum():,.10g}, though their file declares {total:,.10g}.")
+    if rate.sum() < _LEAST_SHARE_OF_TOTAL * total:
+        cause = f"the trips add up to {rate.sum():,.10g}, but <TOTAL OD FLOW> is {total:,.10g}; is the file cut short?"
+        raise file.error(file.line_at(len(file.text.rstrip())), cause)
     if within := rate[source == target].sum():
         notes.append(f"{within:,.10g} trips stay within their zone and use no link.")
     kept = (rate > 0) & (source != target)

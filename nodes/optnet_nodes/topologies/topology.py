@@ -11,11 +11,12 @@ import numpy as np
 
 from optnet import InputError, unknown
 
-from .geography import look_geographic, within_degrees
+from .geography import FIBRE_KM_PER_MS, look_geographic, within_degrees
 from .problem import Links, RoutingProblem, both_ways, plain_demands
 
 TOPOHUB_NAME = re.compile(r"(?:topohub:)?((sndlib|topozoo|backbone|gabriel|caida)/[\w/-]+)")
-_CAPACITY_UNITS = {"capacity_mbps": 1, "capacity": 1, "capacity_gbps": 1e3, "bandwidth": 1, "linkspeedraw": 1e-6}
+_CAPACITY_UNITS = {"capacity_mbps": 1, "capacity_gbps": 1e3, "capacity": 1, "bandwidth": 1, "linkspeedraw": 1e-6}
+_ASSUMED_UNITS = {"capacity": "Mbit/s", "bandwidth": "Mbit/s", "delay": "ms", "latency": "ms"}
 _SPEED_LABEL = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([kmgt])(?:b|bit)(?:ps|/s)|(oc|stm)-?([0-9]+)c?", re.IGNORECASE)
 _LABEL_UNITS = {"k": 1e-3, "m": 1, "g": 1e3, "t": 1e6, "oc": 51.84, "stm": 155.52}
 
@@ -74,6 +75,9 @@ class Topology:
         )
         if repeated := sum(count for count in Counter(labels).values() if count > 1):
             problem = problem.noted(f"{repeated} nodes share a label with another, and were numbered as in 'label#2'.")
+        for name, unit in _ASSUMED_UNITS.items():
+            if any(name in edge.attributes for edge in self.edges):
+                problem = problem.noted(f"The attribute {name!r} names no unit, and is taken to be in {unit}.")
         return self._placed(problem)
 
     def _links(self, positions: dict[Hashable, int]) -> Links:
@@ -88,7 +92,7 @@ class Topology:
             source=np.array([positions[edge.keys[0]] for edge in self.edges], np.int64),
             target=np.array([positions[edge.keys[1]] for edge in self.edges], np.int64),
             capacity_mbps=np.array([_capacity_mbps(edge) or math.nan for edge in self.edges]),
-            propagation_ms=np.array([edge.number("propagation_ms", "delay_ms", "latency_ms") for edge in self.edges]),
+            propagation_ms=np.array([_propagation_ms(edge) for edge in self.edges]),
             igp_weight=None if np.isnan(weights).all() else weights,
         )
 
@@ -140,6 +144,11 @@ def _capacity_mbps(edge: Element) -> float:
     if label := _SPEED_LABEL.fullmatch(str(edge.attributes.get("linklabel", "")).strip()):
         return float(label[1] or label[4]) * _LABEL_UNITS[(label[2] or label[3]).lower()]
     return math.nan
+
+
+def _propagation_ms(edge: Element) -> float:
+    delay = edge.number("propagation_ms", "delay_ms", "latency_ms", "delay", "latency")
+    return edge.number("length_km") / FIBRE_KM_PER_MS if math.isnan(delay) else delay
 
 
 def _node(key: Hashable, attributes: Mapping[Any, Any]) -> Element:
