@@ -56,8 +56,12 @@ def figure(chart: Chart) -> Figure:
     content = _inert({"traces": kept, "layout": layout, "choices": kept_choices})
     # No "<" may stand in a script element, where it could end the element or open a comment.
     text = to_json(content, inf_nan_mode="null", fallback=str).decode().replace("<", "\\u003c")
-    wide = bool(choices) or layout.get("height", 0) > 450
-    return Figure(text, list(map(str, choices)), omitted and f"Drawn: {omitted}.", wide)
+    return Figure(text, list(map(str, choices)), omitted and f"Drawn: {omitted}.", is_wide(chart))
+
+
+def is_wide(chart: Chart) -> bool:
+    """Whether the chart takes the whole width of the page: it does if it has a menu or is tall."""
+    return bool(chart.choices) or chart.layout.get("height", 0) > 450
 
 
 def _inert(value: Any, template: bool = False) -> Any:
@@ -67,7 +71,7 @@ def _inert(value: Any, template: bool = False) -> Any:
         return _TEMPLATE_TAG.sub(r"<\1>", text) if template else text
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind == "M":
-            return np.datetime_as_string(value).tolist()
+            return value.astype(str).tolist()
         return value.tolist() if value.dtype.kind in "fiub" else _inert(value.tolist(), template)
     if isinstance(value, list | tuple | range):
         return [item if type(item) is float else _inert(item, template) for item in value]
@@ -101,7 +105,7 @@ def _thinned(trace: Trace, most: int) -> Trace:
     rows = _rows_to_keep(trace, length, most)
     if trace.get("type", "scatter") in ("scatter", "scattergl", "bar"):
         return {"x": rows, "y": rows, **_at(trace, length, rows)}
-    return _at(trace, length, rows)
+    return dict(_at(trace, length, rows))
 
 
 def _rows_to_keep(trace: Trace, length: int, most: int) -> NDArray[np.intp]:

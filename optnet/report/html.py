@@ -15,8 +15,8 @@ from ..network import Network
 from ..nodes import Node
 from ..result import Block, Chart, Facts, Grid, Result, Section
 from .diagram import svg
-from .figures import figure
-from .placement import Usage
+from .figures import figure, is_wide
+from .placement import Usage, place
 from .text import shown, summary_of
 
 MAX_ROWS = 200
@@ -24,6 +24,8 @@ MAX_NOTEBOOK_ROWS = 15
 MAX_COLUMNS = 50
 MAX_CHARTS = 60
 MAX_CHARACTERS = 4_000
+_HALF_PAGE_PIXELS = 550
+_HALF_PAGE_COLUMNS = 4
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -49,6 +51,7 @@ def report_html(result: Message, network: Node, usage: Usage, title: str) -> str
         result=result if isinstance(result, Result) else Result(),
         summary=summary,
         diagram=svg(network, usage),
+        narrow_diagram=place(network, usage).width <= _HALF_PAGE_PIXELS,
         timed=bool(usage),
         sections=[section for section in sections if section.blocks],
         plotly=_plotly_source() if any(isinstance(block, Chart) for block in blocks) else "",
@@ -74,6 +77,13 @@ def _with_bounded_charts(sections: Sequence[Section]) -> list[Section]:
             blocks.append(f"{dropped:,} more charts are not drawn; a report has at most {MAX_CHARTS}.")
         bounded.append(Section(section.title, blocks))
     return bounded
+
+
+def _is_narrow(section: Section) -> bool:
+    """Whether the section can stand beside another."""
+    charts = [block for block in section.blocks if isinstance(block, Chart)]
+    columns = max((len(block.header) for block in section.blocks if isinstance(block, Grid)), default=0)
+    return len(charts) <= 1 and not any(map(is_wide, charts)) and columns <= _HALF_PAGE_COLUMNS
 
 
 def _cell(value: object) -> str:
@@ -119,6 +129,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(cell=_cell, excerpt=_excerpt, figure=figure, runs=_runs)
+    environment.tests.update(narrow=_is_narrow)
     environment.globals.update(MAX_ROWS=MAX_ROWS, MAX_NOTEBOOK_ROWS=MAX_NOTEBOOK_ROWS, asset=_asset)
     return environment
 

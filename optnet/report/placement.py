@@ -99,7 +99,7 @@ def _box(name: str, node: Node, path: str, usage: Usage, room: list[int]) -> Box
         room[0] -= len(drawn)
         box.inner = {inner: _box(inner, node.nodes[inner], joined(path, inner), usage, room) for inner in drawn}
         box.wires = [wire for wire in wires_of(node) if wire.caller[0] in box.inner and wire.server[0] in box.inner]
-        box.kind = f"network of {len(node.nodes):,} node{'s' * (len(node.nodes) != 1)}"
+        box.kind = f"{'network of ' * bool(path)}{len(node.nodes):,} node{'s' * (len(node.nodes) != 1)}"
         if len(drawn) < len(node.nodes):
             box.kind += f", {len(node.nodes) - len(drawn):,} not drawn"
         _arrange(box, columns)

@@ -1,20 +1,22 @@
 """The rows of a text, as columns. Polars reads a regular text, and the csv module whatever is left."""
 
-import re
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from optnet import InputError
 
-from .dialect import WIDE_SPACES, Record, advice, lines_of, records
-from .layout import filled_rows
+from .dialect import SPACES, WIDE_SPACES, Record, advice, records
+from .layout import filled_rows, stripped
 from .sheet import Lines, check_size
 
 _BATCH_CELLS = 200_000
+_BLOCK_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,39 +37,53 @@ class Body:
     short: Lines
 
 
-def read_body(text: str, name: str, separator: str, first_line: int, width: int, plain: Plain) -> Body:
-    """Read the rows from `first_line` on."""
-    height = text.count("\n") + (not text.endswith("\n")) - (first_line - 1)
+def read_body(text: str, encoded: bytes, name: str, separator: str, first_line: int, width: int, plain: Plain) -> Body:
+    """Read the rows from `first_line` on. `encoded` is the same text in UTF-8."""
+    height = _count(encoded, "\n") + (not text.endswith("\n")) - (first_line - 1)
     check_size(name, height, width)
     lines = np.arange(first_line, first_line + height)
-    if (regular := _regular(text, separator)) is not None:
+    if separator != WIDE_SPACES and not (separator == SPACES and '"' in text):
+        encoded = _with_single_spaces(encoded) if separator == SPACES else encoded
         for attempt in (plain, Plain()) if plain.positions else (plain,):
-            if (cells := _parsed(regular, separator, lines, width, attempt)) is not None:
-                return Body(cells, lines, _short_lines(regular, separator, lines, cells))
+            if (cells := _parsed(encoded, separator, lines, width, attempt)) is not None:
+                return Body(stripped(cells), lines, _short_lines(encoded, separator, lines, cells))
     rows = (record for record in records(text, separator, name) if record.line >= first_line)
     return _irregular_body(rows, name, separator, width)
 
 
-def _regular(text: str, separator: str) -> str | None:
-    """The text with one separator between cells, unless it has quotes that Polars would read in its own way."""
-    if separator.startswith(" "):
-        if separator == WIDE_SPACES or '"' in text:
-            return None
-        return str(_as_lines(text).str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ").str.join("\n").item())
-    edge = f'"\r\n{re.escape(separator)}'
-    return None if '"' in text and pl.Series([text]).str.contains(f'[^{edge}]"[^{edge}]').item() else text
+def _blocks(encoded: bytes) -> Iterator[NDArray[np.uint8]]:
+    """The bytes in pieces of whole lines that fit the processor's cache."""
+    start = 0
+    while start < len(encoded):
+        end = encoded.find(b"\n", start + _BLOCK_BYTES) + 1 or len(encoded)
+        yield np.frombuffer(encoded, np.uint8, end - start, start)
+        start = end
 
 
-def _as_lines(text: str) -> pl.Series:
-    return pl.Series([text]).str.split("\n").explode()
+def _count(encoded: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(encoded))
 
 
-def _parsed(text: str, separator: str, lines: Lines, width: int, plain: Plain) -> pl.DataFrame | None:
-    """The cells, if each line is one row and the plain columns are plain throughout."""
+def _with_single_spaces(encoded: bytes) -> bytes:
+    pieces = []
+    for block in _blocks(encoded.replace(b"\t", b" ").replace(b"\r", b" ")):
+        # First the spaces after a space or a line's start go, and then those before a line's end.
+        for neighbour, edge in ((1, slice(1)), (-1, slice(-1, None))):
+            beside = np.roll(block, neighbour)
+            beside[edge] = ord("\n")
+            if (needless := (block == ord(" ")) & (beside <= ord(" "))).any():
+                block = block[~needless]
+        pieces.append(block.data)
+    return b"".join(pieces)
+
+
+def _parsed(encoded: bytes, separator: str, lines: Lines, width: int, plain: Plain) -> pl.DataFrame | None:
+    """The cells, if each line is one row, quotes only surround cells, and the plain columns are plain throughout."""
     schema = {str(position): pl.Float64 if position in plain.positions else pl.String for position in range(width)}
     try:
         cells = pl.read_csv(
-            text.encode(),
+            encoded,
             has_header=False,
             skip_lines=int(lines[0]) - 1,
             separator=separator,
@@ -77,19 +93,19 @@ def _parsed(text: str, separator: str, lines: Lines, width: int, plain: Plain) -
         )
     except pl.exceptions.PolarsError:
         return None
-    texts = pl.col(pl.String)
-    if cells.height != len(lines) or ('"' in text and _occurrences(cells, '"')):
+    if cells.height != len(lines) or (b'"' in encoded and _occurrences(cells, '"')):
         return None
-    if plain.decimal == "," and "." in text:
-        # Polars takes the point in 1.234 for a decimal mark even so.
-        above = sum(line.count(".") for line in islice(lines_of(text), int(lines[0]) - 1))
-        if text.count(".") > above + _occurrences(cells, "."):
-            return None
-    if plain.gaps and not filled_rows(cells).all():  # a row of gaps is data, unlike an empty one
+    # Polars takes the point in 1.234 for a decimal mark even beside decimal commas.
+    if plain.decimal == "," and b"." in encoded and _count_outside(encoded, lines, cells, "."):
         return None
-    if any(space in text for space in '" \t\u00a0\u3000' if space != separator):
-        cells = cells.with_columns(pl.when(texts.str.strip_chars() != "").then(texts.str.strip_chars()))
-    return cells
+    # A row of gaps is data, unlike an empty one.
+    return None if plain.gaps and not filled_rows(cells).all() else cells
+
+
+def _count_outside(encoded: bytes, lines: Lines, cells: pl.DataFrame, character: str) -> int:
+    """How often the character stands in the rows, but not within a text cell."""
+    above = sum(line.count(character.encode()) for line in islice(io.BytesIO(encoded), int(lines[0]) - 1))
+    return _count(encoded, character) - above - _occurrences(cells, character)
 
 
 def _occurrences(cells: pl.DataFrame, character: str) -> int:
@@ -97,10 +113,12 @@ def _occurrences(cells: pl.DataFrame, character: str) -> int:
     return sum(int(column.str.count_matches(character, literal=True).sum()) for column in texts)
 
 
-def _short_lines(text: str, separator: str, lines: Lines, cells: pl.DataFrame) -> Lines:
+def _short_lines(encoded: bytes, separator: str, lines: Lines, cells: pl.DataFrame) -> Lines:
     if not cells.to_series(cells.width - 1).has_nulls():
         return lines[:0]
-    counts = _as_lines(text).str.count_matches(separator, literal=True).to_numpy()
+    if _count_outside(encoded, lines, cells, separator) == (cells.width - 1) * cells.height:
+        return lines[:0]
+    counts = np.array([line.count(separator.encode()) for line in io.BytesIO(encoded)])
     return lines[counts[lines - 1] < cells.width - 1]
 
 
@@ -121,5 +139,4 @@ def _irregular_body(rows: Iterator[Record], name: str, separator: str, width: in
             lines.append(record.line)
         columns = zip(*(record.cells for record in batch), strict=False)
         batches.append(pl.DataFrame(dict(zip(schema, columns, strict=False)), schema=schema))
-    cells = pl.concat(batches).select(pl.when(pl.all() != "").then(pl.all()))
-    return Body(cells, np.array(lines, np.int64), np.array(short, np.int64))
+    return Body(stripped(pl.concat(batches)), np.array(lines, np.int64), np.array(short, np.int64))

@@ -69,7 +69,8 @@ def read_column(sheet: Sheet, position: int, kind: Kind | None, verbatim: bool =
             row = parsed.strays[0] if len(parsed.strays) else int(np.nanargmin(parsed.values))
             raise sheet.refusal(position, row, "is not a date")
         return Read("date", dates)
-    if kind is None and np.isnan(parsed.values).all() and not cells.is_in(GAPS).all() and cells.n_unique() > 2:
+    if kind is None and not probe and np.isnan(parsed.values).all() and cells.filter(~cells.is_in(GAPS)).n_unique() > 1:
+        # With no number among them, words such as None and Unknown are classes.
         return _classes(sheet, position, cells)
     return _settled(sheet, position, cells, parsed, kind)
 
@@ -135,12 +136,12 @@ def _classes(sheet: Sheet, position: int, cells: pl.Series, verbatim: bool = Fal
         .with_columns(first=level.is_first_distinct())
         .collect()
     )
-    levels = spellings.filter("first")["cell"]
-    if not verbatim:
-        levels = levels.str.normalize("NFC").str.replace_all(_ODD_SPACES, " ")
+    chosen = spellings.filter("first")["cell"]
+    levels = tuple((chosen if verbatim else chosen.str.normalize("NFC").str.replace_all(_ODD_SPACES, " ")).to_list())
     if len(levels) < spellings.height:
         others = spellings.filter(~pl.col("first")).select(cell, level).rows()
-        joined = listed([f"{spelling!r} as {levels[number]!r}" for spelling, number in others[:100]])
+        joined = listed([f"{written!r} as {levels[number]!r}" for written, number in others])
         sheet.notes.append(f"In {sheet.names[position]!r}, read {joined}; the setting `text` keeps them apart.")
-    codes = cells.replace_strict(spellings["cell"], spellings["level"], default=None, return_dtype=pl.Float64)
-    return Read("text", codes.to_numpy(), tuple(levels.to_list()))
+    spelling = cells.cast(pl.Enum(spellings["cell"]), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
+    codes = np.append(spellings["level"].to_numpy(), np.nan)[spelling.to_numpy()]
+    return Read("text", codes, levels)

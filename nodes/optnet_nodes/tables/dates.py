@@ -17,26 +17,25 @@ _FORMATS = {
     "month-first": [*_EITHER, "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y", "%m.%d.%Y"],
 }
 _MOST_SPELLINGS = 12
+_YEAR_1000 = -30_610_224_000_000_000
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
 
 def parse_dates(sheet: Sheet, position: int, cells: pl.Series) -> Parsed:
     """Read the cells in the order of day and month that suits them all."""
-    if order := sheet.settings.date_order:
-        values = _in_order(cells, order)
-    else:
-        values = _in_order(cells, "day-first")
-        if cells.str.contains(r"^\d\d?[-/.]\d").any():
-            other = _in_order(cells, "month-first")
-            if other.null_count() < values.null_count():
-                values = other
-            elif other.null_count() == values.null_count() and len(differing := (values != other).arg_true()):
-                raise sheet.refusal(
-                    position,
-                    differing[0],
-                    "could have its day or its month first; set `date_order` to day-first or month-first, "
-                    "or write dates as 2024-01-31",
-                )
+    order = sheet.settings.date_order
+    values, spellings = _in_order(cells, order or "day-first")
+    if order is None and (spellings.difference(_EITHER) or len(unread(cells, values))):
+        other, _ = _in_order(cells, "month-first")
+        if other.null_count() < values.null_count():
+            values = other
+        elif other.null_count() == values.null_count() and len(differing := (values != other).arg_true()):
+            raise sheet.refusal(
+                position,
+                differing[0],
+                "could have its day or its month first; set `date_order` to day-first or month-first, "
+                "or write dates as 2024-01-31",
+            )
     return Parsed(values.to_numpy() / 1e6, unread(cells, values))
 
 
@@ -47,23 +46,28 @@ def from_serials(days: Numbers) -> Numbers | None:
     return np.round((days - _SPREADSHEET_DAYS_TO_1970) * 86_400, 3)
 
 
-def _in_order(cells: pl.Series, order: str) -> pl.Series:
-    """Microseconds. The first cell that is still unread gives the next format to try on the others."""
+def _in_order(cells: pl.Series, order: str) -> tuple[pl.Series, set[str]]:
+    """Microseconds, and the formats of days that occur. The first unread cell gives the next format to try."""
     values = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True)
-    waiting = cells.str.contains(f"^{DAY}").fill_null(False)
+    waiting, spellings = cells.drop_nulls(), set()
     for _ in range(_MOST_SPELLINGS):
-        if not len(rows := waiting.arg_true()):
+        if len(waiting) and not DATE.fullmatch(waiting[0]):
+            waiting = waiting.filter(waiting.str.contains(f"^{DAY}"))
+        if not len(waiting):
             break
-        spelling = _format_of(cells[rows[0]], order)
-        if spelling is not None:
-            read = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-            # %Y also takes a year of two digits, as one in antiquity.
-            values = values.fill_null(read.dt.epoch("us").set(read.dt.year() < 1000, None))
-        waiting = (waiting & values.is_null()).scatter(rows[0], False)
-    return values
+        if (found := _format_of(first := waiting[0], order)) is None:
+            waiting = waiting.filter(waiting != first)
+            continue
+        spellings.add(found[0])
+        read = cells.str.to_datetime("".join(found), time_unit="us", strict=False).dt.epoch("us")
+        # %Y also takes a year of two digits, as one in antiquity.
+        values = values.fill_null(read.set(read < _YEAR_1000, None))
+        waiting = cells.filter(values.is_null() & (cells != first))
+    return values, spellings
 
 
-def _format_of(cell: str, order: str) -> str | None:
+def _format_of(cell: str, order: str) -> tuple[str, str] | None:
+    """The formats of the cell's day and of its time."""
     if not (match := DATE.fullmatch(cell)):
         return None
     time = ""
@@ -77,5 +81,5 @@ def _format_of(cell: str, order: str) -> str | None:
             datetime.strptime(match[1], spelling)
         except ValueError:
             continue
-        return spelling + time
+        return spelling, time
     return None

@@ -8,6 +8,7 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from optnet import InputError
+from optnet.documents import decode
 
 from .body import Plain, read_body
 from .dialect import SEPARATORS, Record, advice, find_separator, records, split, with_plain_lines, without_comments
@@ -21,9 +22,16 @@ _SAMPLE_CELLS = 30_000
 _FEWEST_SAMPLE_ROWS = 12
 
 
-def read_delimited(text: str, name: str, settings: TableSettings, as_written: bool) -> Sheet:
-    """Read the text of a file. Unless its cells are wanted `as_written`, plain numbers are parsed on the way."""
-    text, comments = without_comments(with_plain_lines(text, settings.skip or 0))
+def read_delimited(content: bytes, name: str, settings: TableSettings, as_written: bool) -> Sheet:
+    """Read a text file. Unless its cells are wanted `as_written`, plain numbers are parsed on the way."""
+    try:
+        text = decode(content, name, settings.encoding)
+    except InputError as error:
+        raise InputError(f"{error}; the setting `encoding` names another", located=True) from None
+    text, comments = without_comments(with_plain_lines(original := text, settings.skip or 0))
+    if settings.encoding or not (text is original and text.isascii() and len(text) == len(content)):
+        content = text.encode()
+    del original
     separator = settings.separator or find_separator(text)
     sample = _sample(text, separator, name)
     lines = [record.line for record in sample]
@@ -34,7 +42,7 @@ def read_delimited(text: str, name: str, settings: TableSettings, as_written: bo
     width = max(len(record.cells) for record in rows) if header is None else len(header)
     decimal = decimal_mark({cell for record in rows[:30] for cell in record.cells[:100]})
     plain = Plain() if as_written else _plain_columns(rows, settings.decimal or decimal, separator)
-    body = read_body(text, name, separator, rows[0].line, width, plain)
+    body = read_body(text, content, name, separator, rows[0].line, width, plain)
     notes = top_notes(top, lines)
     if comments:
         notes.append(f"Set aside {counted('line', list(comments))}, as comments.")
@@ -93,10 +101,11 @@ def _header(
 def _aligned_header(header: Record, rows: Sequence[Record], width: int) -> list[str]:
     """One name per cell. R and pandas leave out the name above row labels, and some programs end rows with a gap."""
     names = header.cells
-    if len(names) + 1 == width == min(row.width for row in rows):
+    if len(names) + 1 == width == max(row.width for row in rows):
         labels = [row.cells[0] for row in rows]
         counting = any(labels == [str(first + row) for row in range(len(rows))] for first in (0, 1))
-        if counting or (len(set(labels)) == len(labels) and not any(map(is_value, labels))):
+        distinct = len(set(labels)) == len(labels)
+        if counting or (distinct and (set(labels) <= set(names) or not any(map(is_value, labels)))):
             return ["", *names]
     return names + [""] * (width - len(names)) if all(row.width <= len(names) for row in rows) else names
 

@@ -62,15 +62,15 @@ def without_comments(text: str) -> tuple[str, dict[int, str]]:
     for match in _COMMENT.finditer(text, 0, end):
         line += text.count("\n", seen, match.start())
         quotes += text.count('"', seen, match.start())
-        seen = match.end()
-        if quotes % 2 == 0:
+        seen = match.start()
+        if quotes % 2 == 0 == match[0].count('"') % 2:
             comments[line] = match[0]
             pieces.append(text[copied : match.start()])
             copied = match.end()
     return "".join([*pieces, text[copied:]]), comments
 
 
-def lines_of(text: str) -> Iterator[str]:
+def _lines_of(text: str) -> Iterator[str]:
     """The lines one by one, so that reading the first few of a large text is quick."""
     start = 0
     while start < len(text):
@@ -91,7 +91,7 @@ def split(lines: Iterator[str], separator: str) -> "_csv.Reader":
 def records(text: str, separator: str, name: str) -> Iterator[Record]:
     """Every row that is not empty."""
     # A quote that is never closed swallows the rest of the file, and with it this last line.
-    reader = split(chain(lines_of(text), [f"x{_END}x"]), separator)
+    reader = split(chain(_lines_of(text), [f"x{_END}x"]), separator)
     line = 1
     try:
         for cells in reader:
@@ -121,7 +121,7 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
 
 def find_separator(text: str) -> str:
     """The separator that gives the most even rows and the most cells that are numbers."""
-    lines = list(islice((line for line in lines_of(text) if line.strip()), _SCORED_LINES))
+    lines = list(islice((line for line in _lines_of(text) if line.strip()), _SCORED_LINES))
     scores = {separator: _score(lines, separator) for separator in SEPARATORS}
     if scores["\t"] > 1:  # a space beside tabs is part of a cell, if the tabs alone already set numbers apart
         scores[SPACES] = scores[WIDE_SPACES] = 0
@@ -142,8 +142,11 @@ def _score(lines: list[str], separator: str) -> float:
         return 0
     cells = [cell.strip() for row in rows[-10:] for cell in row[:20] if len(cell) < _SCORED_CHARACTERS]
     cells = [cell for cell in cells if not is_gap(cell)]
-    score = even / len(rows) * (1 + sum(map(is_value, cells)) / max(1, len(cells)))
-    return score * 0.9 if separator.startswith(" ") else score
+    values = sum(map(is_value, cells)) / max(1, len(cells))
+    score = even / len(rows) * (1 + values)
+    if separator.startswith(" "):  # text has spaces of its own, so they need better grounds
+        return score * 0.9 if values or even == len(rows) else 0
+    return score
 
 
 def advice(separator: str) -> str:

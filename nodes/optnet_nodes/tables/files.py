@@ -6,7 +6,6 @@ import zlib
 from pathlib import Path
 
 from optnet import InputError
-from optnet.documents import decode
 
 from .frames import frame_sheet
 from .settings import TableSettings
@@ -54,12 +53,7 @@ def read_file(path: str | os.PathLike[str], settings: TableSettings, as_written:
             raise InputError(f"{name} is {what}, not a table; give CSV, text, Excel or Parquet", located=True)
     from .delimited import read_delimited
 
-    try:
-        text = decode(content, name, settings.encoding)
-    except InputError as error:
-        raise InputError(f"{error}; the setting `encoding` names another", located=True) from None
-    del content
-    return read_delimited(text, name, settings, as_written)
+    return read_delimited(content, name, settings, as_written)
 
 
 def _content(path: str | os.PathLike[str]) -> bytes:

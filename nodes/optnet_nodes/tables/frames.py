@@ -114,7 +114,7 @@ def _any_column(cells: Any) -> Column:
     if array.dtype.kind in "fiubM":
         return array
     if array.dtype.kind == "m":
-        return array / np.timedelta64(1, "s")
+        return np.asarray(array / np.timedelta64(1, "s"))
     return _texts(array.astype(str).tolist() if array.dtype.kind == "S" else np.atleast_1d(np.array(cells, object)))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
-from statistics import median_high
+from statistics import median_low
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,8 @@ _SAMPLE_COLUMNS = 30
 _MOST_TOP_ROWS = 60
 _MOST_HEADER_ROWS = 4
 _MOST_FOOTER_ROWS = 10
-_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|average|mean)\s*:?")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totale)\s*:?")
+_MEAN = re.compile(r"(?i)(average|mean)\s*:?")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _HOLDS_A_NUMBER = re.compile(r"(^|[\s<>~=.])\d(?!/)")
 Row = Sequence[str]
@@ -44,7 +45,7 @@ def find_top(rows: Sequence[Row], lines: Sequence[int], settings: TableSettings)
     typed = _typed_columns(rows)
     upper = [[row[column] for column in typed if column < len(row)] for row in rows[:_MOST_TOP_ROWS]]
     values = [sum(map(is_value, cells)) for cells in upper]
-    words = [sum(map(_is_word, cells)) for cells in upper]
+    words = [len(cells) - count - sum(map(is_gap, cells)) for cells, count in zip(upper, values, strict=True)]
     first = 0
     if settings.skip is None:
         named = [count == len(typed) > 0 for count in words]
@@ -53,6 +54,9 @@ def find_top(rows: Sequence[Row], lines: Sequence[int], settings: TableSettings)
     if has_header is None:
         has_header = _is_header(rows[first], words[first], values[first]) if typed else not settings.names
     if not has_header:
+        above = first - 1
+        if settings.header is None and first and words[above] > 1 and len(rows[above]) == len(rows[first]):
+            return Top(above, first)  # many of its columns have no name
         return Top(None, next((row for row in range(first) if values[row] and not words[row]), first))
     end = first + 1
     while end < min(first + _MOST_HEADER_ROWS, len(upper) - 1) and not values[end]:
@@ -96,15 +100,17 @@ def _after_details(rows: Sequence[Row], lines: Sequence[int], named: list[bool])
 
 def _first_full_row(rows: Sequence[Row], words: list[int], values: list[int]) -> int:
     """The first row that is more than a title or a detail such as `Exported by, Kim`."""
-    usual = median_high(map(_filled, rows[len(rows) // 2 :]))
+    usual = max(median_low(map(_filled, rows[len(rows) // 2 :])), median_low(map(_filled, rows)))
     for position, row in enumerate(rows[: len(words)]):
         filled = _filled(row)
         is_label = next(filter(None, row)).endswith(":")
         if filled >= min(usual, max(3, usual / 2)) and not (is_label and filled <= 2):
             return position
         # A matrix's corner is empty, and so is the name above a column of row numbers.
-        if usual <= 3 and not row[0] and filled == usual - 1 and (words[position] or values[position]):
-            return position
+        if usual <= 3 and filled == usual - 1 and not is_label and (words[position] or values[position]):
+            above_data = filled > 1 and position + 1 < len(words) and not words[position + 1]
+            if above_data or not row[0]:
+                return position
     return 0
 
 
@@ -142,6 +148,11 @@ def top_notes(top: Top, lines: Sequence[int]) -> list[str]:
     if top.start > above + 1:
         notes.append(f"Set aside {counted('line', lines[above + 1 : top.start])} below the header, as units.")
     return notes
+
+
+def stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells without the spaces around text, and with nulls for empty text."""
+    return cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
 
 
 def filled_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
@@ -199,12 +210,15 @@ def _footer(body: pl.DataFrame, lines: Lines, rows: Lines) -> dict[int, str]:
         if not label:
             break
         above = body.to_series(column).head(row).drop_nulls().cast(pl.String)
-        if _TOTAL.fullmatch(label) and not (above.str.to_lowercase() == label.lower()).any():
+        among_values = len(above) > 0 and is_value(above[0])
+        # "Average" is a class too, so it counts only among numbers or below many names that are all different.
+        is_mean = _MEAN.fullmatch(label) and (among_values or above.n_unique() == len(above) > _MOST_FOOTER_ROWS)
+        if (_TOTAL.fullmatch(label) or is_mean) and not (above.str.to_lowercase() == label.lower()).any():
             footer |= notes | {row: "totals"}
         elif len(cells) == 1 < body.width:
             notes[row] = "a note"
             set_off = lines[row] > lines[before] + 1 or re.search(r"^[*#(]|: ", label)
-            if set_off or (len(above) and is_value(above[0]) and not is_value(label.split()[0])):
+            if set_off or (among_values and not is_value(label.split()[0])):
                 footer |= notes
         else:
             break

@@ -30,9 +30,9 @@ def number_pattern(decimal: str) -> str:
 
 _NUMBER = {decimal: re.compile(number_pattern(decimal)) for decimal in ".,"}
 _GAP = re.compile(NUMBER_GAP)
+_DIGITS = "|".join(map(number_pattern, ".,")).replace("[0-9]", r"\d").replace(" '", r"\s'")
 _DECORATED = re.compile(
-    rf"[-+\u2212(]?({CURRENCY} ?)?[-\u2212]?[.,]?\d([\d.,'\u2019]|\s\d{{3}})*([eE][-+]?\d+)?[-)]?(\s{UNIT}|[%€$£])?"
-    r"|(?i:true|false|[-+]?inf)"
+    rf"[-+\u2212(]?({CURRENCY} ?)?\u2212?({_DIGITS})[-)]?(\s{UNIT}|[%€$£])?|(?i:true|false|[-+]?inf)"
 )
 
 
@@ -43,7 +43,7 @@ def is_gap(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether the cell looks like a number or a date, as a column's name seldom does."""
-    return bool(_DECORATED.fullmatch(cell) or DATE.fullmatch(cell))
+    return cell.lstrip("-").replace(".", "", 1).isdecimal() or bool(_DECORATED.fullmatch(cell) or DATE.fullmatch(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

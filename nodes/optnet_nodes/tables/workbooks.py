@@ -12,7 +12,7 @@ import polars as pl
 
 from optnet import InputError, unknown
 
-from .layout import SAMPLE_ROWS, find_top, top_notes, trimmed
+from .layout import SAMPLE_ROWS, filled_rows, find_top, stripped, top_notes, trimmed
 from .names import listed, matches
 from .settings import TableSettings
 from .sheet import Sheet
@@ -34,10 +34,12 @@ def read_workbook(content: bytes, name: str, settings: TableSettings) -> Sheet:
         title, grid = _chosen_sheet(book, settings.sheet)
         cells, decimal = _with_exact_numbers(book, title, grid, settings)
         others = [repr(other) for other in book.sheet_names if other != title]
-    stripped = pl.all().str.strip_chars()
-    cells = cells.select(pl.when(stripped != "").then(stripped))
-    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true() if cells.width else []
-    rows = [row for row in filled if row >= (settings.skip or 0)]
+    cells = stripped(cells)
+    rows = (
+        [row for row in np.flatnonzero(filled_rows(cells)).tolist() if row >= (settings.skip or 0)]
+        if cells.width
+        else []
+    )
     if not rows:
         raise InputError(f"the sheet {title!r} of {name} is empty", located=True)
     sample = [[cell or "" for cell in row] for row in cells[rows[:SAMPLE_ROWS]].iter_rows()]

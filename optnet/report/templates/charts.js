@@ -26,6 +26,14 @@ for (const figure of document.querySelectorAll("figure.chart")) {
   const plot = figure.querySelector(".plot");
   const menu = figure.querySelector("select");
   plot.style.height = `${layout.height ?? (menu ? 540 : 340)}px`;
+  for (const name of ["x", "y"]) {
+    // Plotly would put ticks between small counts.
+    const values = traces.flatMap((trace) => trace[name] ?? [NaN]);
+    const axis = (layout[`${name}axis`] ??= {});
+    if (!axis.type && !axis.range && values.every((value) => Number.isInteger(value) && value >= 0 && value <= 8)) {
+      axis.dtick ??= 1;
+    }
+  }
   // One uirevision keeps the reader's zoom while the choice changes.
   const draw = () => Plotly.react(
     plot, [...traces, ...(choices[menu?.value] ?? [])], structuredClone({ template, uirevision: 1, ...layout }), config,
