@@ -10,7 +10,7 @@ import numpy as np
 import optnet
 from optnet_nodes import FlowDeviation
 from optnet_nodes.topologies import read_problem
-from optnet_nodes.topologies.peak import lowest_peak_utilization
+from optnet_nodes.topologies.peak import peak_utilization_range
 
 
 def random_problem(seed, nodes=10, edges=22, demands=20, peak=0.7, slack=1.05):
@@ -42,7 +42,7 @@ def backbone_problem(name):
 
 def at_peak(problem, peak):
     """The problem, scaled so that its lowest possible peak utilization is `peak`."""
-    rates = problem.demands.rate_mbps * peak / lowest_peak_utilization(problem)
+    rates = problem.demands.rate_mbps * peak / peak_utilization_range(problem)[1]
     return problem.replace(demands=problem.demands.replace(rate_mbps=rates))
 
 

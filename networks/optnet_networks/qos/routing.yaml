@@ -6,3 +6,4 @@ connections:
   - router.delay -> delay.delay
 ports:
   route: router.route
+  delay: delay.delay

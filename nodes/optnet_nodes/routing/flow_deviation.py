@@ -28,7 +28,9 @@ class FlowDeviation(Router):
 
     @optnet.serves
     def route(self, request: RoutingRequest) -> RoutingResult:
-        from .solver.solve import Solver
+        from .solver.flows import Flows
+        from .solver.objectives import first_merit
+        from .solver.solve import Options, Solver
 
         model, objective = self.model_for(request)
         if request.start is not None:
@@ -41,8 +43,9 @@ class FlowDeviation(Router):
                 return True
             return optnet.stopping()
 
-        solver = Solver(request, model, objective, halted)
-        routing = solver.run(self.gap, self.effort, self.method == "classic")
+        flows = Flows(request.problem, model, first_merit(objective, model), halted)
+        solver = Solver(request, flows, objective, Options(self.gap, self.effort, self.method == "classic"))
+        routing = solver.run()
         found = solver.relaxation
         # Where classes delay each other unequally, an equilibrium minimizes nothing.
         has_bound = found.proof is None and not (objective == "equilibrium" and model.by_class)
@@ -53,7 +56,7 @@ class FlowDeviation(Router):
             objective,
             proof=found.proof,
             lower_bound=found.lower_bound if has_bound else None,
-            iterations=solver.flows.iterations,
+            iterations=flows.iterations,
             relative_gap=found.gap if solver.relaxed and found.proof is None else None,
         )
 

@@ -11,7 +11,6 @@ import optnet
 from .flows import Flows
 from .state import BY_SHARE
 
-T = dict(start=3.0, grow=3.0, end=3e-3, steps=2, abort=1.0, slow=0.3, trial=1.0)
 LATENESS_TOLERANCE = 1e-7
 _CLASSIC_STEPS = 100
 _MOST_LEVELS = 40
@@ -32,7 +31,7 @@ def tighten(flows: Flows, stiffness: float, lateness: float, classic: bool = Fal
             for _ in range(_CLASSIC_STEPS):
                 flows.deviate()
         else:
-            for _ in range(T["steps"]):
+            for _ in range(2):
                 flows.step()
             if flows.generate(stiffness)[1]:
                 flows.step()
@@ -43,28 +42,29 @@ def tighten(flows: Flows, stiffness: float, lateness: float, classic: bool = Fal
         stalled = flows.reading.penalty > 10 * flows.value() and len(history) > 2 and history[-1] > 0.9 * history[-3]
         if flows.reading.lateness <= lateness or stalled:
             return
-        stiffness *= T["grow"]
+        stiffness *= 3
 
 
 def enforce(flows: Flows, target: float = math.inf) -> bool:
     """Find the best rates under which the open paths meet their bounds. Give up if that cannot beat `target`."""
     scale = flows.value()
     previous, stalls = math.inf, 0
-    for _ in range(_MOST_STEPS):
-        gain = flows.step()
-        if flows.reading.idle_pressure:
+    for turn in range(_MOST_STEPS):
+        needed = (flows.value() + flows.reading.penalty - target) / 2 if turn else 0.0
+        gain = flows.step(needed)
+        if gain < needed:
+            return False
+        if flows.reading.idle_pressure or not turn:
             flows.remeasure()
             continue
         reading, stiffness = flows.reading, flows.merit.stiffness
-        if target < math.inf and flows.value() + reading.penalty - T["abort"] * gain > target:
-            return False
         if gain > 1e-9 * scale + stiffness * reading.residual**2:
             continue
         if reading.past_knee and flows.sharpen():
             continue
         if reading.residual <= LATENESS_TOLERANCE:
             break
-        if reading.residual > T["slow"] * previous:
+        if reading.residual > 0.3 * previous:
             stiffness *= 10
             stalls = stalls + 1 if reading.residual > 0.9 * previous else 0
             if stalls > 3:

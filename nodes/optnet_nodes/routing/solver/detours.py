@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...delay.contract import Floats
-from .state import ENFORCED, Indices, Loads, Merit, Pool, Records, inner, path_sum, record
+from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Records, inner, path_sum, record
 
 DETOUR = record(
     toll=np.float64,
@@ -58,16 +58,19 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
             path.price = path.toll + path_sum(loads.cost, demand.service, pool.hops, path.first, path.end)
             if path.rate == 0 and not path.pinned:
                 path.open, path.stiffness, path.pressure = False, 0.0, 0.0
-            elif not path.banned:
-                used += 1
-                if path.rate > most:
-                    main, most = number, path.rate
+            else:
+                used += not path.banned
+            if path.rate > most and not path.banned:
+                main, most = number, path.rate
         for number in range(first, end):
             path = pool.paths[number]
-            if number == main or used == 0:
+            if number == main or most < 0:
                 continue
             if path.rate == 0 and not path.pinned:
-                if path.price >= pool.paths[main].price or used >= demand.max_paths:
+                if merit.bounds == PINNED:
+                    if path.banned:
+                        continue
+                elif path.price >= pool.paths[main].price or used >= demand.max_paths:
                     continue
                 if merit.bounds == ENFORCED:
                     if path.lateness > 0:

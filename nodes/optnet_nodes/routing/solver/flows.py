@@ -14,6 +14,7 @@ from .detours import DETOUR, WATCH, Model
 from .merit import add_loads, measure, move, price_paths
 from .newton import MEMBER, Block, plan
 from .paths import Paths
+from .pricing import ONLY_CHEAPER, Query
 from .state import LINK, Loads, Merit, Pool
 
 _FIRST_MARGIN = 0.1
@@ -114,17 +115,22 @@ class Flows:
             self.merit = self.merit._replace(**changes)  # type: ignore[arg-type]
         self.reading = Reading(*measure(self.pool, self.loads, self.merit, True, update))
 
-    def generate(self, stiffness: float) -> tuple[float, bool]:
+    def generate(self, stiffness: float, markup: float = ONLY_CHEAPER, copies: int = 1) -> tuple[float, bool]:
         """Add cheaper paths. Return the cost of all demands on their cheapest, and whether any path is new."""
-        prices, grown = self.paths.generate(self.loads.cost, self.loads.delay, stiffness)
+        prices, grown = self.paths.generate(Query(self.loads.cost, self.loads.delay, stiffness, markup, copies))
         if grown:
             self.reload()
         return float(prices @ self.pool.demands["rate"]), grown
 
-    def step(self) -> float:
-        """Take one step among the known paths, and return the gain that its model promised."""
+    def step(self, needed: float = 0.0) -> float:
+        """Take one step among the known paths, and return the gain that its model promised.
+
+        If that is less than `needed`, the step is not taken, and the flows must be restored.
+        """
         self.count()
         gain, slope = self._plan()
+        if gain < needed:
+            return gain
         length = 1.0
         for _ in range(_BACKTRACKS):
             self._go(length)

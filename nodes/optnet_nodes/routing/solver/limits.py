@@ -6,6 +6,8 @@ import numpy as np
 
 import optnet
 
+from ...delay.contract import Floats
+from ..contract import Ints
 from .bounds import enforce
 from .flows import Flows
 from .merit import price_paths
@@ -13,27 +15,46 @@ from .pricing import UNLIMITED
 
 _DIVES = 25
 _ROUNDINGS = 50
+_FORBIDDING = 1e40
+"""A stiffness under which a new path is late only if all paths are."""
 
 
-def thin_paths(flows: Flows, min_share: float) -> np.ndarray:
-    """The used paths below `min_share`, but at most one of a demand, its thinnest."""
+def thin_paths(flows: Flows, min_share: float, pinned: bool = False) -> Ints:
+    """The used paths, or else the pinned ones, below `min_share`; but of a demand only the thinnest."""
     shares = flows.paths.shares()
-    thin = (shares > 0) & (shares < min_share)
+    thin = (flows.pool.paths["pinned"] if pinned else shares > 0) & (shares < min_share)
     if not thin.any():
         return np.flatnonzero(thin)
     thinnest = flows.paths.least_by_demand(np.where(thin, shares, np.inf))
     return thinnest[thin[thinnest]]
 
 
-def set_rates(flows: Flows, chosen: np.ndarray, share: float) -> None:
-    """Give paths of different demands this share, at the expense or to the benefit of their demands' largest."""
+def merge_away(flows: Flows, chosen: Ints) -> None:
+    """Move the traffic of paths of different demands to their demands' largest other paths."""
     paths = flows.pool.paths
-    owners, others = paths["demand"][chosen], -paths["rate"]
-    others[chosen] = np.inf
-    rates = share * flows.pool.demands["rate"][owners]
-    paths["rate"][flows.paths.least_by_demand(others)[owners]] += paths["rate"][chosen] - rates
-    paths["rate"][chosen] = rates
+    rates, paths["rate"][chosen] = paths["rate"][chosen], -1.0
+    paths["rate"][flows.paths.least_by_demand(-paths["rate"])[paths["demand"][chosen]]] += rates
+    paths["rate"][chosen] = 0.0
     flows.reload()
+
+
+def merge_thin(flows: Flows, min_share: float) -> None:
+    """Leave no used path below `min_share`, whatever that does to delays."""
+    while len(thin := thin_paths(flows, min_share)):
+        merge_away(flows, thin)
+
+
+def hold(flows: Flows, chosen: Ints, share: float) -> bool:
+    """Raise paths of different demands to `share` and keep them there. False if the others cannot give that much."""
+    paths, totals = flows.pool.paths, flows.pool.demands["rate"]
+    owner = paths["demand"]
+    paths["floor"][chosen] = share * (1 + 1e-9) * totals[owner[chosen]]
+    spare, free = (paths["rate"] - paths["floor"]).clip(0), totals - np.bincount(owner, paths["floor"])
+    if (free < 0).any():
+        return False
+    paths["rate"] = paths["floor"] + spare * (free / np.bincount(owner, spare).clip(1e-300))[owner]
+    flows.reload()
+    return True
 
 
 def settle(flows: Flows, min_share: float, target: float = math.inf) -> bool:
@@ -43,21 +64,30 @@ def settle(flows: Flows, min_share: float, target: float = math.inf) -> bool:
     for _ in range(_ROUNDINGS):
         thin = thin_paths(flows, min_share)
         if not len(thin):
+            flows.pool.paths["banned"] = False
+            flows.remeasure()
             return True
         before = flows.snapshot()
-        flows.pool.paths["banned"][thin], flows.pool.paths["floor"][thin] = True, 0.0
+        flows.pool.paths["banned"][thin] = True
         flows.remeasure()
-        if enforce(flows, target):
-            continue
-        flows.restore(before)
-        paths = flows.pool.paths
-        if (flows.paths.used()[paths["demand"][thin]] * min_share > 1).any():
-            return False
-        set_rates(flows, thin, min_share * (1 + 1e-9))
-        paths["floor"][thin] = paths["rate"][thin]
         if not enforce(flows, target):
-            return False
+            flows.restore(before)
+            if not (hold(flows, thin, min_share) and enforce(flows, target)):
+                break
     return False
+
+
+def complete(flows: Flows, min_share: float, gap: float) -> None:
+    """Bring new paths that meet their bounds into a feasible routing, while they gain more than `gap`."""
+    for _ in range(_ROUNDINGS):
+        before, value = flows.snapshot(), flows.value()
+        if not flows.generate(_FORBIDDING)[1]:
+            return
+        if not settle(flows, min_share) or flows.value() > value * (1 + 1e-9):
+            flows.restore(before)
+            return
+        if flows.value() > value * (1 - gap):
+            return
 
 
 def dive(flows: Flows) -> None:
@@ -74,11 +104,11 @@ def dive(flows: Flows) -> None:
     _impose(flows, np.arange(len(flows.pool.demands)))
 
 
-def _impose(flows: Flows, chosen: np.ndarray) -> None:
+def _impose(flows: Flows, chosen: Ints) -> None:
     flows.pool.demands["max_paths"][chosen] = flows.paths.limits[chosen]
     while (over := flows.paths.used() > flows.pool.demands["max_paths"]).any():
         rates = flows.pool.paths["rate"]
-        set_rates(flows, flows.paths.least_by_demand(np.where(rates > 0, rates, np.inf))[over], 0.0)
+        merge_away(flows, flows.paths.least_by_demand(np.where(rates > 0, rates, np.inf))[over])
 
 
 def reroute(flows: Flows, tries: int) -> None:
@@ -117,7 +147,7 @@ def _descend(flows: Flows, end: int) -> bool:
     return merit < first
 
 
-def _whole_moves(flows: Flows) -> tuple[np.ndarray, np.ndarray]:
+def _whole_moves(flows: Flows) -> tuple[Ints, Floats]:
     """Pairs of a demand's least used path and an unused one, with what exchanging them gains to first order."""
     paths, limits = flows.pool.paths, flows.paths.limits
     price_paths(flows.pool, flows.loads)

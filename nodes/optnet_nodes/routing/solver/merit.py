@@ -89,19 +89,19 @@ def _press_paths(pool: Pool, loads: Loads, merit: Merit, release: bool, update: 
         demand = pool.demands[path.demand]
         path.lateness = path_sum(loads.delay, demand.service, pool.hops, path.first, path.end) / path.bound - 1
         if release:
-            path.open = path.rate > 0 or path.pinned
-        if update and path.open:
+            path.open = path.pinned or (path.rate > 0 and merit.bounds == ENFORCED)
+        if update:
             path.multiplier = path.pressure if path.pressure > 0 else 0.0
         path.stiffness = path.toll = 0.0
         if path.banned:
             path.toll = PROHIBITIVE
         elif merit.bounds == BY_SHARE:
-            per_rate = merit.stiffness * demand.weight / demand.rate
+            per_rate = merit.stiffness / demand.rate
             path.stiffness = per_rate * path.rate
             path.toll = per_rate * path.lateness * path.lateness / 2 if path.lateness > 0 else 0.0
         elif path.open:
             path.stiffness = merit.stiffness
-        if merit.bounds != ENFORCED or path.stiffness == 0:
+        if merit.bounds == BY_SHARE or path.stiffness == 0:
             path.multiplier = 0.0
         path.pressure = path.multiplier + path.stiffness * path.lateness
         if path.stiffness == 0:

@@ -52,7 +52,7 @@ def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> 
             swept += last
             if last <= 0.003 * (gain + swept):
                 break
-        if swept <= 1e-4 * gain:
+        if swept < 1e-4 * gain:
             break
         size = _choose_members(pool.paths, detours, block, watched)
         _build_system(loads, model, block, size, watched)
@@ -107,7 +107,8 @@ def _sweep(pool: Pool, loads: Loads, model: Model, detours: Records, watched: in
             elif rise * room > -watch.pressure and not pool.paths[detour.path].banned:
                 room = -watch.pressure / rise
         amount = room if curvature * room <= abs(gradient) else abs(gradient) / curvature
-        gain += amount * (abs(gradient) - curvature * amount / 2)
+        if not pool.paths[detour.path].banned:
+            gain += amount * (abs(gradient) - curvature * amount / 2)
         _shift(pool.paths, detour, sign * amount)
         spread(loads.curvature, model.links, detour, sign * amount, loads.cost)
         for index in range(watched):

@@ -7,7 +7,7 @@ import optnet
 from ...delay.contract import Floats
 from ...topologies.problem import RoutingProblem
 from ..contract import Ints, Routing
-from .pricing import ARC, LABEL, NEEDS_HOPS, NEEDS_LABELS, NODE, OFFER, UNLIMITED, Graph, find_offers, merge
+from .pricing import ARC, LABEL, NEEDS_HOPS, NEEDS_LABELS, NODE, OFFER, UNLIMITED, Graph, Query, find_offers, merge
 from .state import DEMAND, PATH, Indices, Pool
 
 _ARCS_PER_CALL = 1_000_000
@@ -36,20 +36,21 @@ class Paths:
         }
         for name, column in columns.items():
             demands[name] = column[self.positions]
-        demands["weight"], demands["max_paths"] = 1.0, UNLIMITED
+        demands["max_paths"] = UNLIMITED
         self.limits = np.where(given.max_paths > 0, np.minimum(given.max_paths, UNLIMITED), UNLIMITED)[self.positions]
+        self.limited = bool((self.limits < UNLIMITED).any())
         self.filled = self._offered_hops = 0
         self.pool = Pool(demands, np.zeros(len(demands) + 1, np.uint32), np.zeros(0, PATH), np.empty(0, np.uint32))
         self.graph = _graph(problem, demands["source"].astype(np.int64) * len(problem.classes) + demands["service"])
 
     def cheapest(self, cost: Floats) -> Floats:
         """Each demand's least `cost[link, class]` over all paths within its hop limit; infinite without a path."""
-        return self._search(self.pool._replace(first=np.zeros_like(self.pool.first)), cost, cost, 0.0)
+        return self._search(self.pool._replace(first=np.zeros_like(self.pool.first)), Query(cost, cost, 0.0))
 
-    def generate(self, cost: Floats, delay: Floats, stiffness: float) -> tuple[Floats, bool]:
+    def generate(self, query: Query) -> tuple[Floats, bool]:
         """Add each demand's cheapest path, with lateness tolled. Return the prices, and whether any path is new."""
-        prices = self._search(self.pool, cost, delay, stiffness)
-        offered = np.count_nonzero(self.graph.offers["end"])
+        prices = self._search(self.pool, query)
+        offered = int(self.graph.offers["count"].sum())
         if offered:
             self._merge(offered)
         return prices, offered > 0
@@ -105,11 +106,11 @@ class Paths:
             max_delay_ms=None if np.array_equal(bound, given.max_delay_ms[demand[order]]) else bound,
         )
 
-    def _search(self, pool: Pool, cost: Floats, delay: Floats, stiffness: float) -> Floats:
+    def _search(self, pool: Pool, query: Query) -> Floats:
         group, groups, filled = 0, len(self.graph.groups) - 1, self.filled
         while group < groups:
-            end = min(group + 1 + _ARCS_PER_CALL // (len(cost) + 1), groups)
-            outcome, group, filled = find_offers(self.graph, pool, cost, delay, stiffness, group, end, filled)
+            end = min(group + 1 + _ARCS_PER_CALL // (len(query.cost) + 1), groups)
+            outcome, group, filled = find_offers(self.graph, pool, query, group, end, filled)
             if outcome == NEEDS_HOPS:
                 hops = np.empty(2 * len(pool.hops) + 16 * len(pool.demands) + len(self.graph.nodes), np.uint32)
                 hops[:filled] = pool.hops[:filled]

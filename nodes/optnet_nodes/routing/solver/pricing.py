@@ -33,11 +33,12 @@ LABEL = record(
 )
 OFFER = record(
     price=np.float64,  # of the demand's cheapest path, known or new
-    first=np.uint32,  # a new path is `hops[first:end]`
-    end=np.uint32,
+    first=np.uint32,  # from here in `hops`, each new path is its length and then its links
+    count=np.uint32,
 )
 DONE, NEEDS_LABELS, NEEDS_HOPS = 0, 1, 2
 UNLIMITED = 2**31 - 1
+ONLY_CHEAPER = 1 - 1e-14
 
 
 class Graph(NamedTuple):
@@ -53,9 +54,22 @@ class Graph(NamedTuple):
     heap_labels: Indices
 
 
+class Query(NamedTuple):
+    """What to search for."""
+
+    cost: Floats
+    delay: Floats
+    stiffness: float
+    """Of the toll on lateness."""
+    markup: float = ONLY_CHEAPER
+    """A new path is offered below this multiple of the demand's cheapest known."""
+    copies: int = 1
+    """A path is given up at a node where this many others are as good. More than 1 finds runners-up."""
+
+
 @entry
 def find_offers(
-    graph: Graph, pool: Pool, cost: Floats, delay: Floats, stiffness: float, group: int, end_group: int, filled: int
+    graph: Graph, pool: Pool, query: Query, group: int, end_group: int, filled: int
 ) -> tuple[int, int, int]:
     """Make an offer to each demand of the groups, writing new paths to `pool.hops` from `filled` on.
 
@@ -66,43 +80,41 @@ def find_offers(
         highest, timed, counted = 0.0, False, False
         for index in members:
             demand, offer = pool.demands[index], graph.offers[index]
-            offer.price, offer.first, offer.end = _known_price(pool, cost, stiffness, index), 0, 0
+            offer.price, offer.count = query.markup * _known_price(pool, query, index), 0
             highest = offer.price if offer.price > highest else highest
-            timed |= stiffness > 0 and demand.bound < math.inf
+            timed |= query.stiffness > 0 and demand.bound < math.inf
             counted |= demand.max_hops < UNLIMITED
-        if not _search(graph, cost, delay, pool.demands[members[0]], highest, timed, counted):
+        if not _search(graph, query, pool.demands[members[0]], highest, timed, counted):
             return NEEDS_LABELS, current, filled
         end = filled
         for index in members:
-            if end + len(graph.nodes) > len(pool.hops):
+            if end + query.copies * len(graph.nodes) > len(pool.hops):
                 return NEEDS_HOPS, current, filled
-            end = _offer(graph, pool, stiffness, index, end)
+            end = _offer(graph, pool, query, index, end)
         filled = end
     return DONE, end_group, filled
 
 
 @inner
 def _toll(demand: Records, stiffness: float, lateness: float) -> float:
-    return stiffness * demand.weight / demand.rate * lateness * lateness / 2 if lateness > 0 else 0.0
+    return stiffness / demand.rate * lateness * lateness / 2 if lateness > 0 else 0.0
 
 
 @inner
-def _known_price(pool: Pool, cost: Floats, stiffness: float, index: int) -> float:
+def _known_price(pool: Pool, query: Query, index: int) -> float:
     demand, least = pool.demands[index], math.inf
     for number in range(pool.first[index], pool.first[index + 1]):
         path = pool.paths[number]
-        price = path_sum(cost, demand.service, pool.hops, path.first, path.end)
-        if stiffness > 0 and not path.multiplier > 0:
-            price += _toll(demand, stiffness, path.lateness)
+        price = path_sum(query.cost, demand.service, pool.hops, path.first, path.end)
+        if query.stiffness > 0 and not path.multiplier > 0:
+            price += _toll(demand, query.stiffness, path.lateness)
         if price < least and not path.banned:
             least = price
     return least
 
 
 @inner
-def _search(
-    graph: Graph, cost: Floats, delay: Floats, demand: Records, highest: float, timed: bool, counted: bool
-) -> bool:
+def _search(graph: Graph, query: Query, demand: Records, highest: float, timed: bool, counted: bool) -> bool:
     """Settle the labels cheaper than `highest` from the demand's source. False if there is no room for them."""
     nodes, labels = graph.nodes, graph.labels
     for node in nodes:
@@ -117,7 +129,7 @@ def _search(
         _sift_down(graph.heap_costs, graph.heap_labels, queued)
         label = labels[current]
         node = nodes[label.node]
-        if _is_matched(labels, node.settled, label.delay, label.hops, counted):
+        if node.settled >= 0 and _is_matched(labels, node.settled, label, query.copies, counted):
             continue
         label.earlier, node.settled = node.settled, current
         if current and not node.transit:
@@ -125,35 +137,48 @@ def _search(
         if made + node.end - node.first > len(labels):
             return False
         for place in range(node.first, node.end):
-            arc = graph.arcs[place]
-            head, step = nodes[arc.head], cost[arc.link, demand.service]
-            new_cost = label.cost + (step if step > 0 else 0.0)
-            new_delay = label.delay + delay[arc.link, demand.service] if timed else 0.0
-            new_hops = label.hops + 1
-            if new_cost >= head.cost and new_delay >= head.delay and (not counted or new_hops >= head.hops):
+            arc, new = graph.arcs[place], labels[made]
+            head, step = nodes[arc.head], query.cost[arc.link, demand.service]
+            cost, hops = label.cost + (step if step > 0 else 0.0), label.hops + 1
+            delay = label.delay + query.delay[arc.link, demand.service] if timed else 0.0
+            if query.copies == 1 and cost >= head.cost and delay >= head.delay and (not counted or hops >= head.hops):
                 continue
-            if new_cost >= highest or _is_matched(labels, head.settled, new_delay, np.int32(new_hops), counted):
+            new.cost, new.delay, new.hops, new.node, new.link, new.parent = (
+                cost,
+                delay,
+                hops,
+                arc.head,
+                arc.link,
+                current,
+            )
+            if cost >= highest or (head.settled >= 0 and _is_matched(labels, head.settled, new, query.copies, counted)):
                 continue
-            if new_cost < head.cost:
-                head.cost, head.delay, head.hops = new_cost, new_delay, new_hops
-            new = labels[made]
-            new.cost, new.delay, new.hops = new_cost, new_delay, new_hops
-            new.node, new.link, new.parent = arc.head, arc.link, current
-            _sift_up(graph.heap_costs, graph.heap_labels, queued, new_cost, made)
+            if query.copies > 1 and _is_loop(labels, new):
+                continue
+            if cost < head.cost:
+                head.cost, head.delay, head.hops = cost, delay, hops
+            _sift_up(graph.heap_costs, graph.heap_labels, queued, cost, made)
             made, queued = made + 1, queued + 1
     return True
 
 
 @inner
-def _is_matched(labels: Records, settled: int, delay: float, hops: int, counted: bool) -> bool:
-    """Whether a settled label is as good. Unless hops count, the last one settled is the fastest."""
-    while settled >= 0:
-        if not counted:
-            return bool(labels[settled].delay <= delay)
-        if labels[settled].delay <= delay and labels[settled].hops <= hops:
-            return True
+def _is_matched(labels: Records, settled: int, label: Records, copies: int, counted: bool) -> bool:
+    """Whether `copies` settled labels are as good. With one copy and hops not counted, the last is the fastest."""
+    if copies == 1 and not counted:
+        return bool(labels[settled].delay <= label.delay)
+    while settled >= 0 and copies:
+        copies -= labels[settled].delay <= label.delay and (not counted or labels[settled].hops <= label.hops)
         settled = labels[settled].earlier
-    return False
+    return copies == 0
+
+
+@inner
+def _is_loop(labels: Records, label: Records) -> bool:
+    before = label.parent
+    while before >= 0 and labels[before].node != label.node:
+        before = labels[before].parent
+    return bool(before >= 0)
 
 
 @inner
@@ -177,30 +202,42 @@ def _sift_down(costs: Floats, labels: Indices, size: int) -> None:
 
 
 @inner
-def _offer(graph: Graph, pool: Pool, stiffness: float, index: int, filled: int) -> int:
-    """Offer a demand its best label, unless it knows that path or a cheaper one. Return the new `filled`."""
+def _offer(graph: Graph, pool: Pool, query: Query, index: int, filled: int) -> int:
+    """Offer a demand its cheapest unknown labels below its offer's price. Return the new `filled`."""
     demand, offer = pool.demands[index], graph.offers[index]
-    best, current = -1, graph.nodes[demand.target].settled
-    while current >= 0:
-        label = graph.labels[current]
-        price = label.cost + _toll(demand, stiffness, label.delay / demand.bound - 1)
-        if price < offer.price * (1 - 1e-14) and label.hops <= demand.max_hops:
-            best, offer.price = current, price
-        current = label.earlier
-    if best < 0:
-        return filled
-    length = graph.labels[best].hops
-    for hop in range(filled + length - 1, filled - 1, -1):
-        pool.hops[hop], best = graph.labels[best].link, graph.labels[best].parent
+    offer.first, highest, previous, taken = filled, offer.price, -1.0, -1
+    while offer.count < query.copies:
+        best, least, current = -1, highest, graph.nodes[demand.target].settled
+        while current >= 0:
+            label = graph.labels[current]
+            price = label.cost + _toll(demand, query.stiffness, label.delay / demand.bound - 1)
+            is_next = price > previous or (price == previous and current < taken)
+            if is_next and price < least and label.hops <= demand.max_hops:
+                best, least = current, price
+            current = label.earlier
+        if best < 0:
+            break
+        label, previous, taken = graph.labels[best], least, best
+        offer.price = least if least < offer.price else offer.price
+        if _is_known(graph.labels, label, pool, index):
+            continue
+        pool.hops[filled], length = label.hops, label.hops
+        while label.hops:
+            pool.hops[filled + label.hops], label = label.link, graph.labels[label.parent]
+        filled, offer.count = filled + 1 + length, offer.count + 1
+    return filled
+
+
+@inner
+def _is_known(labels: Records, label: Records, pool: Pool, index: int) -> bool:
     for number in range(pool.first[index], pool.first[index + 1]):
-        path, same = pool.paths[number], 0
-        if path.end - path.first == length:
-            while same < length and pool.hops[path.first + same] == pool.hops[filled + same]:
-                same += 1
-            if same == length:
-                return filled
-    offer.first, offer.end = filled, filled + length
-    return int(filled + length)
+        path, step = pool.paths[number], label
+        if path.end - path.first == label.hops:
+            while step.hops and pool.hops[path.first + step.hops - 1] == step.link:
+                step = labels[step.parent]
+            if step.hops == 0:
+                return True
+    return False
 
 
 @entry
@@ -217,9 +254,11 @@ def merge(old: Pool, offers: Records, keep_unused: bool, new: Pool) -> tuple[int
             if keep_unused or path.rate > 0 or path.pinned or path.banned or path.bound != demand.bound:
                 new.paths[count] = path
                 count += 1
-        if offer.end:
-            path = new.paths[count]
-            path.demand, path.bound, path.first, path.end = index, demand.bound, offer.first, offer.end
+        place = offer.first + 0
+        for _ in range(offer.count):
+            path, length = new.paths[count], old.hops[place]
+            path.demand, path.bound, path.first, path.end = index, demand.bound, place + 1, place + 1 + length
+            place += 1 + length
             path.rate = path.origin = path.goal = demand.rate if count == first else 0.0
             count += 1
         new.first[index + 1] = count

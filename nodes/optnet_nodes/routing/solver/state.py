@@ -18,8 +18,8 @@ entry: Callable[[Function], Function] = kernel(**_OPTIONS)
 inner: Callable[[Function], Function] = kernel(no_cpython_wrapper=True, **_OPTIONS)
 """Compiles a kernel that only kernels call."""
 
-IGNORED, BY_SHARE, ENFORCED = 0, 1, 2
-"""How delay bounds count: not at all, as a penalty times each path's share, or in full on every open path."""
+IGNORED, BY_SHARE, ENFORCED, PINNED = 0, 1, 2, 3
+"""How delay bounds count: not at all, as a penalty times each path's share, on every used path, or on pinned ones."""
 PROHIBITIVE = 1e60
 """The toll that empties a banned path in one step."""
 
@@ -38,7 +38,6 @@ LINK = record(
 DEMAND = record(
     rate=np.float64,
     bound=np.float64,
-    weight=np.float64,  # of its penalty by share
     source=np.uint32,
     target=np.uint32,
     service=np.uint32,
@@ -60,8 +59,8 @@ PATH = record(
     demand=np.uint32,
     first=np.uint32,
     end=np.uint32,
-    open=np.bool_,  # may carry traffic, and so must meet its bound
-    pinned=np.bool_,  # stays open while unused
+    open=np.bool_,  # its bound counts in full
+    pinned=np.bool_,  # open, whether used or not
     banned=np.bool_,
 )
 
