@@ -8,14 +8,15 @@ import optnet
 from optnet import BoolArray, FloatArray, IntArray
 
 from .architecture import Architecture
-from .objective import Examples, Penalty, error_gradient
+from .objective import MOST_VALIDATED, Examples, Penalty, error_gradient
 from .propagation import Pass
 
-_FIRST_RATE = 0.01
-_DECAY = 10
+_FIRST_RATE = 0.005
+_DECAY = 1.0
 _LAST_RATE = 2e-4
-_PATIENCE = 3
-_MOST_VALIDATED = 10_000
+_PATIENCE = 3, 150
+"""The passes, and the updates, that must go by without progress before the rate is lowered."""
+_FEWEST_UPDATES = 100
 
 
 class Adam:
@@ -35,9 +36,8 @@ class Adam:
         self.weights = architecture.random_weights(rng, signs)
         self.work = 0.0
         self._rng = rng
-        self._held = rng.permutation(np.flatnonzero(held))[:_MOST_VALIDATED]
-        # Rows that are left over from validation are learned from only if they repeat no validation row.
-        self._kept = np.flatnonzero(~held)
+        self._held = rng.permutation(np.flatnonzero(held))[:MOST_VALIDATED]
+        self._kept = np.flatnonzero(held if held.all() else ~held)
         self._batch = int(np.clip(len(self._kept) // 16, 32, 256))
         self._moments = np.zeros((2, architecture.size))
         self._updates = 0
@@ -55,7 +55,7 @@ class Adam:
             stalled = 0 if loss < 0.997 * best else stalled + 1
             if loss < best:
                 best, self.weights = loss, weights.copy()
-            if stalled == _PATIENCE:
+            if stalled >= _PATIENCE[0] and stalled * len(self._kept) / self._batch >= _PATIENCE[1]:
                 self._rate, stalled = self._rate / 3, 0
             if self._rate < _LAST_RATE or optnet.stopping():
                 break
@@ -74,7 +74,7 @@ class Adam:
     def _epoch(self, weights: FloatArray, penalty: Penalty | None) -> None:
         order = self._rng.permutation(self._kept)
         for rows in np.array_split(order, -(-len(order) // self._batch)):
-            if optnet.stopping():
+            if optnet.stopping() and self._updates >= _FEWEST_UPDATES:
                 return
             gradient = error_gradient(self.architecture, weights, self.examples.take(rows))
             if penalty:

@@ -42,11 +42,18 @@ class Architecture:
         """A view of the arcs from the inputs to the outputs."""
         return self.layers(weights)[-1][:, self.hidden[-1] : -1]
 
-    def of_output(self, output: int) -> IntArray:
-        """The positions of the weights that one output depends on: those of a network with that output alone."""
+    @cached_property
+    def single(self) -> "Architecture":
+        """The network of one output alone."""
+        return Architecture(self.inputs, self.hidden, 1)
+
+    @cached_property
+    def by_output(self) -> IntArray:
+        """For each output, the positions of the weights that make up its `single` network."""
+        positions = np.tile(np.arange(self.single.size), (self.outputs, 1))
         arcs = self.shapes[-1][1]
-        shared = self.size - self.outputs * arcs
-        return np.r_[:shared, shared + output * arcs : shared + (output + 1) * arcs]
+        positions[:, -arcs:] += arcs * np.arange(self.outputs)[:, None]
+        return positions
 
     def random_weights(self, rng: np.random.Generator, signs: FloatArray) -> FloatArray:
         """Weights of these signs that start the units in their responsive range, and the outputs near zero."""

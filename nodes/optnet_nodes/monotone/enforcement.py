@@ -8,17 +8,17 @@ import optnet
 
 from .objective import Penalty
 from .proof import box_work, prove
-from .sample import Sample, Trainer
+from .sample import Sample, Trainer, expected_residuals
 
-_STAGES = ((0.01, 100), (1.0, 20))
 _PAPER_STAGES = ((0.01, 100), (1.0, 40), (100.0, 40), (10_000.0, 20))
 """Each stage's mu, and its most steps."""
-_MARGIN = 0.001
-_GROW = 1.5
+_FIRST_STEPS, _SECOND_STEPS, _STEPS_PER_ROUND = 160, 24, 8
+_LEAST_MARGIN, _MOST_MARGIN = 0.001, 0.01
+"""In standard deviations of the output per standard deviation of the input."""
 _TRAINING_POINTS = 1000
-_RANDOM_POINTS = 300
+_ADDED_POINTS = 300
 _ROUNDS = 16
-_STEPS_PER_ROUND = 8
+_PROOF_WORK = 3e6
 
 
 def penalize(trainer: Trainer, sample: Sample) -> None:
@@ -27,23 +27,32 @@ def penalize(trainer: Trainer, sample: Sample) -> None:
         trainer.train(steps, Penalty(sample.examples.points, sample.directions, mu, margin=0.0))
 
 
-def penalize_and_prove(trainer: Trainer, sample: Sample, max_boxes: int, rng: np.random.Generator) -> bool:
+def penalize_and_prove(trainer: Trainer, sample: Sample, rng: np.random.Generator) -> bool:
     """Train under the penalty, then retrain on counterexamples until there are none. False if that costs too much.
 
-    The penalty asks for a small positive slope: a proof cannot close boxes on which the slope touches zero.
+    The penalty asks for a small positive slope, since no box can be closed on which the slope touches zero. A wider
+    margin makes the proof quicker, so it is as wide as the residuals can hide.
     """
-    scattered = rng.uniform(*sample.domain, (_RANDOM_POINTS, len(sample.directions)))
-    points = np.vstack([sample.thinned(_TRAINING_POINTS, rng).x, scattered]).T.copy()
-    for mu, steps in _STAGES:
-        penalty = Penalty(points, sample.directions, mu, _MARGIN)
-        trainer.train(steps, penalty)
+    few = sample.thinned(_TRAINING_POINTS, rng)
+    scattered = rng.uniform(*sample.domain, (_ADDED_POINTS, len(sample.directions)))
+    penalty = Penalty(np.vstack([few.x, scattered]).T.copy(), sample.directions, mu=0.01, margin=_LEAST_MARGIN)
+    trainer.train(_FIRST_STEPS, penalty)
+    penalty = replace(
+        penalty, mu=1.0, margin=float(np.clip(expected_residuals(trainer).mean(), _LEAST_MARGIN, _MOST_MARGIN))
+    )
+    trainer.train(_SECOND_STEPS, penalty)
+    work_each = box_work(trainer.architecture, sample.directions)
+    boxes_left = int(_PROOF_WORK / work_each)
     for _ in range(_ROUNDS):
-        verdict = prove(trainer.architecture, trainer.weights, sample.directions, sample.domain, max_boxes)
-        trainer.work += verdict.boxes * box_work(trainer.architecture, sample.directions)
-        if not verdict.counterexamples.size or optnet.stopping():
+        verdict = prove(
+            trainer.architecture, trainer.weights, sample.directions, sample.domain, boxes_left, penalty.margin
+        )
+        trainer.work += verdict.boxes * work_each
+        boxes_left -= verdict.boxes
+        if not verdict.refuted or optnet.stopping():
             return verdict.proved
-        max_boxes -= verdict.boxes
-        points = np.hstack([penalty.points, verdict.counterexamples[:, :_RANDOM_POINTS]])
-        penalty = replace(penalty, points=points, mu=3 * penalty.mu, margin=min(penalty.margin * _GROW, 0.01))
+        weak = rng.permutation(np.unique(verdict.weak_points, axis=1), axis=1)[:, :_ADDED_POINTS]
+        margin = min(1.5 * penalty.margin, _MOST_MARGIN)
+        penalty = replace(penalty, points=np.hstack([penalty.points, weak]), mu=3 * penalty.mu, margin=margin)
         trainer.train(_STEPS_PER_ROUND, penalty)
     return False

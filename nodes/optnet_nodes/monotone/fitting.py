@@ -10,24 +10,26 @@ from optnet import FloatArray
 
 from .enforcement import penalize, penalize_and_prove
 from .perceptron import Perceptron
-from .proof import box_work
-from .sample import Sample, Trainer
+from .sample import Sample, Trainer, expected_residuals
+from .transform import transformable
 
 Method: TypeAlias = Literal["proof", "construction", "penalty", "backpropagation"]
+Layers: TypeAlias = tuple[int, ...]
 
 _POWERS = (1.0, 0.0, -0.5)
-_LADDER = ((4,), (8,), (16,), (24,))
+_LADDER = ((4,), (8,), (12, 6), (20, 14))
+_SHALLOW_LADDER = ((4,), (8,), (16,))
 _CONSTRAINED_LADDER = ((4,), (8, 6), (12, 12), (20, 20))
+"""With its signs fixed, one hidden layer cannot form every monotone function, however wide it is."""
 _LARGE = (48, 24)
 _PILOT_ROWS = 3000
 _PILOT_STEPS = 40
 _FULL_STEPS = 160
 _WORTHWHILE = 0.97
 """A larger network must bring the error down to this share."""
-_MOST_PROVED_INPUTS = 6
-_PROOF_WORK = 2e6
-_MEMBERS_WORK = 2.5e6
 _MOST_MEMBERS = 5
+_MEMBERS_WORK = 1.5e6
+_PROVED_MEMBERS_WORK = 4e6
 
 
 class Fit(NamedTuple):
@@ -36,7 +38,7 @@ class Fit(NamedTuple):
     function: Perceptron
     method: Method
     power: float
-    hidden: tuple[int, ...]
+    hidden: Layers
     members: int
 
 
@@ -47,94 +49,131 @@ class Fitter:
     sample: Sample
     method: Method | None
     power: float | None
-    hidden: tuple[int, ...] | None
+    hidden: Layers | None
     members: int | None
     rng: np.random.Generator
     work: float = 0.0
 
+    def __post_init__(self) -> None:
+        # Once glibc has freed a block this large it keeps smaller ones for reuse. Until then it returns every
+        # temporary array to the system, and a third of the training time goes to page faults.
+        np.empty(30 << 20, np.uint8)
+
     def fit(self) -> Fit:
         self.sample = replace(self.sample, power=self._best_power() if self.power is None else self.power)
-        method = self._first_method()
-        hidden = self.hidden or self._best_hidden(method == "construction")
-        trainers = self._members(method, hidden)
-        if not trainers:
-            method = "construction"
-            hidden = self.hidden or self._best_hidden(constrained=True)
-            trainers = self._members(method, hidden)
-        return Fit(self.sample.function(trainers), method, self.sample.power, hidden, len(trainers))
+        if not self.sample.directions.any():
+            return self._fit_by("backpropagation")
+        if self.method in (None, "proof"):
+            return self._proved_fit() or self._fit_by("construction")
+        return self._fit_by(self.method)
 
     def quick_errors(self) -> FloatArray:
         """Each target's expected error after one short training, without a proof. Needs `power` and `hidden`."""
         assert self.power is not None and self.hidden
-        return self._pilot(replace(self.sample, power=self.power), self.hidden, self.method == "construction")
+        sample = replace(self.sample, power=self.power)
+        return sample.errors(self._pilot(sample, self.hidden, self.method == "construction"))
 
-    def _first_method(self) -> Method:
-        if not self.sample.directions.any():
-            return "backpropagation"
-        return self.method or ("proof" if len(self.sample.directions) <= _MOST_PROVED_INPUTS else "construction")
+    def _fit_by(self, method: Method) -> Fit:
+        constrained = method == "construction"
+        hidden = self.hidden or self._best_hidden(constrained)
+        return self._finished(method, hidden, self._members(method, hidden))
+
+    def _proved_fit(self) -> Fit | None:
+        """None where a proof would cost too much, or did."""
+        insisted = self.method == "proof"
+        if not insisted and not self._provable(self.hidden or _LADDER[0]):
+            return None
+        # Layers that cannot be proved still take part: if the data need them, construction does better.
+        ladder = _SHALLOW_LADDER if insisted and not self._provable(_LADDER[-2]) else _LADDER[:-1]
+        hidden = self.hidden or self._climb(ladder, constrained=False)[0]
+        trainers = self._members("proof", hidden) if insisted or self._provable(hidden) else []
+        return self._finished("proof", hidden, trainers) if trainers else None
+
+    def _provable(self, hidden: Layers) -> bool:
+        """Whether a proof usually ends within a second or two. Its cost grows exponentially with the inputs."""
+        return len(self.sample.directions) <= (6 if len(hidden) == 1 else 3) and sum(hidden) <= 48
+
+    def _finished(self, method: Method, hidden: Layers, trainers: list[Trainer]) -> Fit:
+        power = float(self.sample.power) if (self.sample.transform.power != 1).any() else 1.0
+        return Fit(self.sample.function(trainers), method, power, hidden, len(trainers))
 
     def _best_power(self) -> float:
-        if not (self.sample.y > 0).all(axis=0).any():
-            return 1.0
-        few = self.sample.thinned(_PILOT_ROWS, self.rng)
+        """Go down the powers until the error rises."""
         best, lowest = 1.0, np.inf
-        for power in _POWERS:
-            error = _typical(self._pilot(replace(few, power=power), _LADDER[0], constrained=False))
-            if error >= lowest:
+        few = self.sample.thinned(_PILOT_ROWS, self.rng)
+        for power in _POWERS if transformable(self.sample.y).any() else ():
+            sample = replace(few, power=power)
+            error = _typical(sample.errors(self._pilot(sample, _LADDER[0], constrained=False)))
+            if error >= lowest or optnet.stopping():
                 break
             best, lowest = power, error
         return best
 
-    def _best_hidden(self, constrained: bool) -> tuple[int, ...]:
-        """Climb a ladder of sizes until it stops paying."""
-        ladder = _CONSTRAINED_LADDER if constrained else _LADDER
-        if not self.sample.affords_marquardt(ladder[0]):
+    def _best_hidden(self, constrained: bool) -> Layers:
+        """The best rung of the ladder, unless the table is large and a large network does as well."""
+        best, settled = self._climb(_CONSTRAINED_LADDER if constrained else _LADDER, constrained)
+        if optnet.stopping() or (settled and len(self.sample.x) <= _PILOT_ROWS):
+            return best
+        if not self.sample.marquardt_rows(best):
             return _LARGE
-        few = self.sample.thinned(_PILOT_ROWS, self.rng)
-        best, lowest = ladder[0], np.inf
-        for hidden in filter(self.sample.affords_marquardt, ladder):
-            error = _typical(self._pilot(few, hidden, constrained))
-            if error >= _WORTHWHILE * lowest:
-                break
-            best, lowest = hidden, error
-        return best
+        small, large = (_misfit(self._pilot(self.sample, hidden, constrained)) for hidden in (best, _LARGE))
+        return best if small < large else _LARGE
 
-    def _pilot(self, sample: Sample, hidden: tuple[int, ...], constrained: bool) -> FloatArray:
+    def _climb(self, ladder: tuple[Layers, ...], constrained: bool) -> tuple[Layers, bool]:
+        """The last size that pays, and whether the next was tried rather than too costly."""
+        few = self.sample.thinned(_PILOT_ROWS, self.rng)
+        # With more weights than residuals, generalized cross-validation is too hopeful to choose by.
+        ladder = ladder[:1] + tuple(hidden for hidden in ladder[1:] if few.architecture(hidden).size <= few.y.size)
+        affordable = [hidden for hidden in ladder if self.sample.marquardt_rows(hidden)]
+        best, lowest = ladder[0], np.inf
+        for hidden in affordable if len(affordable) > 1 else ():
+            error = np.inf if optnet.stopping() else _misfit(self._pilot(few, hidden, constrained))
+            if error >= _WORTHWHILE * lowest:
+                return best, True
+            best, lowest = hidden, error
+        return best, len(affordable) == len(ladder)
+
+    def _pilot(self, sample: Sample, hidden: Layers, constrained: bool) -> Trainer:
         optnet.progress("choosing the network")
         trainer = sample.trainer(hidden, constrained, self.rng)
         trainer.train(_PILOT_STEPS)
         self.work += trainer.work
-        return sample.errors(trainer)
+        return trainer
 
-    def _members(self, method: Method, hidden: tuple[int, ...]) -> list[Trainer]:
-        """The networks to average: by default as many as are cheap. None at all if the first cannot be proved."""
-        trainers: list[Trainer] = []
+    def _members(self, method: Method, hidden: Layers) -> list[Trainer]:
+        """The networks to average, by default as many as are cheap. The second failed proof ends the list."""
         wanted = self.members or (1 if self.hidden else _MOST_MEMBERS)
-        start = self.work
-        for number in range(wanted):
-            optnet.progress("training networks", number, wanted)
+        # Averaging gains more than choosing does, so it may cost at least as much.
+        allowed = max(_PROVED_MEMBERS_WORK if method == "proof" else _MEMBERS_WORK, self.work)
+        trainers: list[Trainer] = []
+        start, failures = self.work, 0
+        while len(trainers) < wanted and failures < 2:
+            optnet.progress("training networks", len(trainers), wanted)
             trainer = self._trained(method, hidden)
-            if trainers and optnet.stopping():
-                break
             if trainer is None:
-                break
-            trainers.append(trainer)
-            if not self.members and (self.work - start) / len(trainers) * (len(trainers) + 1) > _MEMBERS_WORK:
+                failures += 1
+            elif not (trainers and optnet.stopping()):
+                trainers.append(trainer)
+            if optnet.stopping() or (trainers and not self.members and self.work - start > allowed):
                 break
         return trainers
 
-    def _trained(self, method: Method, hidden: tuple[int, ...]) -> Trainer | None:
+    def _trained(self, method: Method, hidden: Layers) -> Trainer | None:
         trainer = self.sample.trainer(hidden, method == "construction", self.rng)
         succeeded = True
         if method == "proof":
-            boxes = int(_PROOF_WORK / box_work(trainer.architecture, self.sample.directions))
-            succeeded = penalize_and_prove(trainer, self.sample, boxes, self.rng)
+            succeeded = penalize_and_prove(trainer, self.sample, self.rng)
         elif method == "penalty":
             penalize(trainer, self.sample)
         else:
             trainer.train(_FULL_STEPS)
         self.work += trainer.work
         return trainer if succeeded else None
+
+
+def _misfit(trainer: Trainer) -> float:
+    """The error in the units of training, which compares networks under one transform and is less noisy."""
+    return _typical(expected_residuals(trainer))
 
 
 def _typical(errors: FloatArray) -> float:

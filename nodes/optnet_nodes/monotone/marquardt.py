@@ -11,17 +11,22 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 import optnet
-from optnet import FloatArray, IntArray
+from optnet import BoolArray, FloatArray, IntArray
 
 from .architecture import Architecture
-from .objective import Examples, Penalty
+from .objective import MOST_VALIDATED, Examples, Penalty
 from .propagation import Pass
 
 _CHUNK = 1024
 _STEPS_PER_ESTIMATE = 4
+_LEAST_GAIN = 5e-4
+"""Training ends when the steps between two estimates lower the cost by less than this per residual."""
 _LEAST_NOISE = 1e-4
+_CAUTION = 1.4
+"""How many times each degree of freedom counts, since a nonlinear fit uses more than its linearization shows."""
 _MOST_DAMPING = 1e9
-_LEAST_GAIN = 1e-3
+_MOST_STEP_WORK = 30_000
+_RESIDUALS_PER_WEIGHT = 30
 
 
 class _State(NamedTuple):
@@ -33,45 +38,61 @@ class _State(NamedTuple):
 
 
 class Marquardt:
-    """A network in training. With `signs`, every weight keeps the sign given for it."""
+    """A network in training, whose weights keep their `signs`. It comes close on `first_rows` of the examples."""
 
     def __init__(
-        self, architecture: Architecture, examples: Examples, rng: np.random.Generator, signs: FloatArray
+        self,
+        architecture: Architecture,
+        examples: Examples,
+        rng: np.random.Generator,
+        signs: FloatArray,
+        first_rows: int,
     ) -> None:
         self.architecture = architecture
-        self.examples = examples
-        self.signs = signs
         self.weights = architecture.random_weights(rng, signs)
-        self.groups = _decay_groups(architecture)
-        self.decay = np.ones(architecture.size)
-        self.precision = np.full(architecture.outputs, 10.0)
-        self.freedom = 0.0
         self.work = 0.0
+        self._everything = examples
+        self._share = first_rows / len(examples)
+        self.examples = examples.take(rng.permutation(len(examples))[:first_rows]) if self._share < 1 else examples
+        self._signs = signs
+        self._groups = _decay_groups(architecture)
+        self._decay = np.ones(architecture.size)
+        self._precision = np.full(architecture.outputs, 10.0)
+        self._freedom = 0.0
         self._damping = 1.0
 
     def train(self, steps: int, penalty: Penalty | None = None) -> None:
-        """Take at most `steps` steps, fewer once they stop paying."""
+        """Take at most `steps` steps, fewer once they stop paying, and few over a long table."""
+        if self.examples is not self._everything:
+            self._iterate(steps, penalty)
+            self.examples, steps = self._everything, 0
+        if self._share == 1 or not optnet.stopping():
+            self._iterate(max(_STEPS_PER_ESTIMATE, round(steps * self._share)), penalty)
+
+    def validation(self) -> tuple[IntArray, float]:
+        """The rows to measure errors on, and the factor by which generalized cross-validation raises them."""
+        used = _CAUTION * self._freedom / self.examples.targets.size
+        return np.arange(0, len(self.examples), 1 + len(self.examples) // MOST_VALIDATED), 1 / max(1 - used, 0.01)
+
+    def _iterate(self, steps: int, penalty: Penalty | None) -> None:
+        if penalty:  # as if every example had its own point, as in the paper
+            penalty = replace(penalty, mu=penalty.mu * max(1, len(self.examples) / penalty.points.shape[1]))
         state = self._state(self.weights, penalty)
         self._damping = min(self._damping, 1.0)
         gained = 0.0
         for step in range(1, steps + 1):
-            if optnet.stopping():
-                break
             curvature, gradient = self._linearize(state, penalty)
-            before = self._cost(state, penalty)
-            state = self._descend(state, curvature, gradient, penalty)
+            state, gain = self._descend(state, curvature, gradient, penalty)
             self.weights = state.weights
-            self.work += step_work(self.architecture, len(self.examples))
-            gained += before - self._cost(state, penalty)
+            self.work += step_work(self.architecture, len(self.examples)) * (1.5 if penalty else 1)
+            gained += gain
+            if self._share < 1 and optnet.stopping():
+                return
             if step % _STEPS_PER_ESTIMATE == 0:
-                self._estimate_decay(state, curvature)
-                if gained < _LEAST_GAIN * state.residuals.size:
-                    break
+                settled = self._estimate_decay(state, curvature)
+                if (settled and gained < _LEAST_GAIN * state.residuals.size) or optnet.stopping():
+                    return
                 gained = 0.0
-
-    def validation(self) -> tuple[IntArray, float]:
-        """All rows, and the factor by which generalized cross-validation expects errors on new rows to be larger."""
-        return np.arange(len(self.examples)), 1 / max(1 - self.freedom / self.examples.targets.size, 0.01)
 
     def _state(self, weights: FloatArray, penalty: Penalty | None) -> _State:
         residuals = self.examples.residuals(Pass(self.architecture, weights, self.examples.points).values)
@@ -82,14 +103,13 @@ class Marquardt:
         squares = (state.residuals**2).sum(axis=1)
         if penalty:
             squares += penalty.mu * (state.shortfalls**2).sum(axis=(0, 2))
-        return float(self.precision @ squares + self.decay @ state.weights**2) / 2
+        return float(self._precision @ squares + self._decay @ state.weights**2) / 2
 
     def _linearize(self, state: _State, penalty: Penalty | None) -> tuple[FloatArray, FloatArray]:
         """The lower triangle of the Gauss-Newton matrix without the decay, and the cost's gradient."""
         curvature = np.zeros((self.architecture.size, self.architecture.size), order="F")
-        gradient = self.decay * state.weights
-        for output, precision in enumerate(self.precision):
-            own = self.architecture.of_output(output)
+        gradient = self._decay * state.weights
+        for output, (own, precision) in enumerate(zip(self.architecture.by_output, self._precision, strict=True)):
             block = np.zeros((len(own), len(own)), order="F")
             for rows, residuals in self._rows(state, output, penalty):
                 block = blas.dsyrk(precision, rows.T, beta=1.0, c=block, trans=1, lower=1, overwrite_c=1)
@@ -102,7 +122,7 @@ class Marquardt:
 
     def _rows(self, state: _State, output: int, penalty: Penalty | None) -> Iterator[tuple[FloatArray, FloatArray]]:
         """One output's residuals and shortfalls, in chunks, after their gradients by the weights it depends on."""
-        single, weights = replace(self.architecture, outputs=1), state.weights[self.architecture.of_output(output)]
+        single, weights = self.architecture.single, state.weights[self.architecture.by_output[output]]
         for start in range(0, len(self.examples), _CHUNK):
             chunk = slice(start, start + _CHUNK)
             forward = Pass(single, weights, self.examples.points[:, chunk])
@@ -112,35 +132,37 @@ class Marquardt:
             for start in range(0, len(violated), _CHUNK):
                 tangent, point = violated[start : start + _CHUNK].T
                 forward = Pass(single, weights, penalty.points[:, point], penalty.tangents[tangent].T)
-                strength = np.full((1, 1, len(point)), np.sqrt(penalty.mu))
-                rows = forward.gradients(np.zeros((1, len(point))), strength)
-                yield rows, strength[0, 0] * state.shortfalls[tangent, output, point]
+                strength = np.sqrt(penalty.mu)
+                rows = forward.gradients(np.zeros((1, len(point))), np.full((1, 1, len(point)), strength))
+                yield rows, strength * state.shortfalls[tangent, output, point]
 
-    def _descend(self, state: _State, curvature: FloatArray, gradient: FloatArray, penalty: Penalty | None) -> _State:
-        """Raise the damping until a step lowers the cost."""
+    def _descend(
+        self, state: _State, curvature: FloatArray, gradient: FloatArray, penalty: Penalty | None
+    ) -> tuple[_State, float]:
+        """Raise the damping until a step lowers the cost, and say by how much."""
         cost = self._cost(state, penalty)
-        held = (self.signs != 0) & (state.weights == 0) & (self.signs * gradient > 0)
-        while self._damping < _MOST_DAMPING:
+        held = (self._signs != 0) & (state.weights == 0) & (self._signs * gradient > 0)
+        while self._damping < _MOST_DAMPING * self._precision.max():
             step = self._step(curvature, gradient, held)
             if step is not None:
                 trial = self._state(state.weights + step, penalty)
-                if self._cost(trial, penalty) < cost:
+                if (gain := cost - self._cost(trial, penalty)) > 0:
                     self._damping /= 3
-                    return trial
-            self._damping = max(self._damping * 4, 0.01 * self.decay.min())
-        return state
+                    return trial, gain
+            self._damping = max(self._damping * 4, 0.01 * self._decay.min())
+        return state, 0.0
 
-    def _step(self, curvature: FloatArray, gradient: FloatArray, held: FloatArray) -> FloatArray | None:
+    def _step(self, curvature: FloatArray, gradient: FloatArray, held: BoolArray) -> FloatArray | None:
         """The damped Newton step. A weight that would change its sign stops at zero, and the rest make up for it."""
         step = np.zeros_like(gradient)
         pull = gradient
         for _ in range(3):
             free = ~held
-            factor = _cholesky(curvature, self.decay + self._damping, free)
+            factor = _cholesky(curvature, self._decay + self._damping, free)
             if factor is None:
                 return None
             step[free] = -lapack.dpotrs(factor, pull[free], lower=1)[0]
-            crossed = self.signs * (self.weights + step) < 0
+            crossed = self._signs * (self.weights + step) < 0
             if not crossed.any():
                 break
             step[crossed] = -self.weights[crossed]
@@ -148,30 +170,38 @@ class Marquardt:
             pull = gradient + blas.dsymv(1.0, curvature, step * held, lower=1)
         return step
 
-    def _estimate_decay(self, state: _State, curvature: FloatArray) -> None:
-        """MacKay's updates, from how far the data rather than the decay determines each weight."""
-        free = (self.signs == 0) | (state.weights != 0)
-        factor = _cholesky(curvature, self.decay, free)
-        if factor is None:
-            return
-        determined = np.zeros(self.architecture.size)
-        determined[free] = 1 - self.decay[free] * (lapack.dtrtri(factor, lower=1)[0] ** 2).sum(axis=0)
-        determined = determined.clip(0, 1)
-        self.freedom = float(determined.sum())
-        # The small constants are a weak prior, which keeps a group from dying before the others have settled.
-        decay = (np.bincount(self.groups, determined) + 0.1) / (np.bincount(self.groups, state.weights**2) + 1e-3)
-        self.decay = decay[self.groups]
-        spare = max(len(self.examples) - self.freedom / self.architecture.outputs, 1.0)
-        self.precision = 1 / ((state.residuals**2).sum(axis=1) / spare + _LEAST_NOISE**2)
+    def _estimate_decay(self, state: _State, curvature: FloatArray) -> bool:
+        """MacKay's updates, from how far the data determine each weight. True if the noise stayed as it was."""
+        free = (self._signs == 0) | (state.weights != 0)
+        factor = _cholesky(curvature, self._decay, free)
+        if factor is not None:
+            determined = np.zeros(self.architecture.size)
+            determined[free] = 1 - self._decay[free] * (lapack.dtrtri(factor, lower=1)[0] ** 2).sum(axis=0)
+            determined = determined.clip(0, 1)
+            self._freedom = float(determined.sum())
+            # The small constants are a weak prior, which keeps a group from dying before the others have settled.
+            squares = np.bincount(self._groups, state.weights**2) + 1e-3
+            self._decay = ((np.bincount(self._groups, determined) + 0.1) / squares)[self._groups]
+        spare = max(len(self.examples) - self._freedom / self.architecture.outputs, 1.0)
+        before = self._precision
+        self._precision = 1 / ((state.residuals**2).sum(axis=1) / spare + _LEAST_NOISE**2)
+        return bool(np.allclose(self._precision, before, rtol=0.1))
 
 
 def step_work(architecture: Architecture, rows: int) -> float:
     """About how many microseconds a step takes."""
-    own = len(architecture.of_output(0))
-    return 150 + rows * architecture.outputs * own * (own + 90) / 70_000 + architecture.size**3 / 30_000
+    own = architecture.single.size
+    return 200 + architecture.outputs * (100 + rows * own * (own + 150) / 50_000) + architecture.size**3 / 15_000
 
 
-def _cholesky(curvature: FloatArray, diagonal: FloatArray, free: FloatArray) -> FloatArray | None:
+def affordable_rows(architecture: Architecture, rows: int) -> int:
+    """How many of the rows a quick step can take: all, or enough to come close to the optimum of all, or else 0."""
+    fixed = step_work(architecture, 0)
+    most = int((_MOST_STEP_WORK - fixed) / (step_work(architecture, 1) - fixed))
+    return min(most, rows) if most >= min(rows, _RESIDUALS_PER_WEIGHT * architecture.size / architecture.outputs) else 0
+
+
+def _cholesky(curvature: FloatArray, diagonal: FloatArray, free: BoolArray) -> FloatArray | None:
     """The factor of the free weights' block with `diagonal` added, unless rounding has left it indefinite."""
     block = curvature.copy(order="F") if free.all() else curvature.T[free][:, free].T
     np.einsum("ii->i", block)[:] += diagonal[free]

@@ -10,6 +10,9 @@ from optnet import FloatArray, IntArray
 from .architecture import Architecture
 from .propagation import Pass
 
+MOST_VALIDATED = 10_000
+"""The most examples on which an error is measured."""
+
 
 @dataclass(frozen=True)
 class Examples:

@@ -18,7 +18,8 @@ from .propagation import Pass
 
 _ROUNDING = 1e-10
 """Taken off every bound, relative to the largest slope that the weights allow. Rounding errs far less."""
-_BATCH_CELLS = 100_000
+_BATCH_CELLS = 200_000
+_EXTRA_BOXES = 8000
 
 
 class Form(NamedTuple):
@@ -51,10 +52,12 @@ class Form(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """What a search found. It is a proof if no box was left open and no counterexample was met."""
+    """What a search found: a proof, a counterexample, or neither within its boxes."""
 
     proved: bool
-    counterexamples: FloatArray
+    refuted: bool
+    weak_points: FloatArray
+    """Points, as columns, at which a slope is below the margin."""
     boxes: int
 
 
@@ -86,20 +89,21 @@ def prove(
     directions: IntArray,
     domain: tuple[FloatArray, FloatArray],
     max_boxes: int,
-    enough: int = 100,
+    margin: float = 0.0,
 ) -> Verdict:
-    """Split the domain until every slope has the right sign on every part, or `enough` counterexamples are met."""
+    """Split the domain until every slope has the right sign on every part, or a counterexample is met.
+
+    After the first counterexample the search goes on for a while, since retraining gains from many.
+    """
     tangents = rising_tangents(directions)
     slack = _ROUNDING * _steepest(architecture, weights)
     influence = np.abs(architecture.layers(weights)[0][:, :-1]).mean(axis=0)[:, None]
     batch = max(_BATCH_CELLS // _cells(architecture, directions), 16)
     low, high = domain
     boxes = np.stack([(low + high) / 2, (high - low) / 2])[:, :, None]
-    counterexamples = np.empty((architecture.inputs, 0))
-    visited = 0
-    while boxes.size and visited + boxes.shape[2] <= max_boxes and counterexamples.shape[1] < enough:
-        if optnet.stopping():
-            break
+    weak_points = [np.empty((architecture.inputs, 0))]
+    visited, refuted = 0, False
+    while boxes.size and visited < max_boxes and not optnet.stopping():
         (centres, radii), boxes = boxes[:, :, :batch], boxes[:, :, batch:]
         visited += centres.shape[1]
         slopes = slope_forms(architecture, weights, tangents, centres, radii)
@@ -108,10 +112,12 @@ def prove(
         linear = slopes.linear.reshape(len(centres), *bounds.shape)[:, bounds.argmin(axis=0)[undecided], undecided]
         centres, radii = centres[:, undecided], radii[:, undecided]
         corners = centres - np.sign(linear) * radii
-        wrong = Pass(architecture, weights, corners, tangents).slopes.min(axis=(0, 1)) < 0
-        counterexamples = np.concatenate([counterexamples, corners[:, wrong]], axis=1)
-        boxes = np.concatenate([boxes, _halves(centres[:, ~wrong], radii[:, ~wrong], influence)], axis=2)
-    return Verdict(not boxes.size and not counterexamples.size, counterexamples, visited)
+        lowest = Pass(architecture, weights, corners, tangents).slopes.min(axis=(0, 1))
+        weak_points.append(corners[:, lowest < margin])
+        if not refuted and (lowest < 0).any():
+            refuted, max_boxes = True, min(max_boxes, 2 * visited + _EXTRA_BOXES)
+        boxes = np.concatenate([boxes, _halves(centres, radii, influence)], axis=2)
+    return Verdict(not boxes.size, refuted, np.hstack(weak_points), visited)
 
 
 def box_work(architecture: Architecture, directions: IntArray) -> float:

@@ -10,7 +10,7 @@ from optnet import FloatArray, IntArray
 
 from .adam import Adam
 from .architecture import Architecture
-from .marquardt import Marquardt, step_work
+from .marquardt import Marquardt, affordable_rows
 from .objective import Examples, rising_tangents
 from .perceptron import Perceptron
 from .propagation import Pass
@@ -19,7 +19,6 @@ from .transform import Transform
 Trainer: TypeAlias = Marquardt | Adam
 _MARGIN = 0.05
 """How far past the data, as a share of each input's range, the network itself is used."""
-_MOST_STEP_WORK = 30_000
 _VALIDATION_PARTS = 8
 _SLOPE_ROWS = 1000
 
@@ -67,15 +66,16 @@ class Sample:
     def architecture(self, hidden: tuple[int, ...]) -> Architecture:
         return Architecture(self.x.shape[1], hidden, self.y.shape[1])
 
-    def affords_marquardt(self, hidden: tuple[int, ...]) -> bool:
-        return step_work(self.architecture(hidden), len(self.x)) <= _MOST_STEP_WORK
+    def marquardt_rows(self, hidden: tuple[int, ...]) -> int:
+        """On how many rows Levenberg-Marquardt would start, or 0 if this network is too large for it."""
+        return affordable_rows(self.architecture(hidden), len(self.x))
 
     def trainer(self, hidden: tuple[int, ...], constrained: bool, rng: np.random.Generator) -> Trainer:
         """A new network, with the optimizer that suits its size."""
         architecture = self.architecture(hidden)
         signs = architecture.signs(self.directions) if constrained else np.zeros(architecture.size)
-        if self.affords_marquardt(hidden):
-            return Marquardt(architecture, self.examples, rng, signs)
+        if rows := self.marquardt_rows(hidden):
+            return Marquardt(architecture, self.examples, rng, signs, rows)
         distinct, ranks = np.unique(self.units, return_inverse=True)
         held = rng.permutation(len(distinct))[ranks] % _VALIDATION_PARTS == 0
         return Adam(architecture, self.examples, rng, signs, held)
@@ -95,3 +95,11 @@ class Sample:
         rows, inflation = trainer.validation()
         predicted = self.function([trainer]).evaluate(self.x[rows])[0]
         return np.asarray(inflation * np.abs(predicted - self.y[rows]).mean(axis=0))
+
+
+def expected_residuals(trainer: Trainer) -> FloatArray:
+    """Each output's expected mean absolute residual on new rows."""
+    rows, inflation = trainer.validation()
+    examples = trainer.examples.take(rows)
+    residuals = examples.residuals(Pass(trainer.architecture, trainer.weights, examples.points).values)
+    return np.asarray(inflation * np.abs(residuals).mean(axis=1))

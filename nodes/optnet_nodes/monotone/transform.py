@@ -4,19 +4,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import boxcox
 
-from optnet import FloatArray
+from optnet import BoolArray, FloatArray
 
-_REACH = 1.0
+_WIDEST_RATIO = 1e12
 
 
 @dataclass(frozen=True)
 class Transform:
     """From a target y to what the network learns: `(box_cox(y / unit, power) - centre) / scale`.
 
-    The inverse of a negative power has a pole, so it is used only up to `high`, and down to `low`. Above, it goes
-    on along its tangent; below, it sinks towards zero. Power 1 is the identity, and has no such ends.
-    Every field has a value per target.
+    The inverse of a negative power has a pole, so it is used only from `low` to `high`, which stand for half the
+    least target and for the greatest. Above, it goes on along its tangent; below, it sinks towards zero.
+    Power 1 is the identity, and has no such ends. Every field has a value per target.
     """
 
     power: FloatArray
@@ -28,25 +29,32 @@ class Transform:
 
     @classmethod
     def learn(cls, y: FloatArray, power: float) -> Self:
-        """Apply `power` to the columns of `y` that are positive, and leave the others as they are."""
-        powers = np.where((y > 0).all(axis=0), power, 1.0)
+        """Apply `power` to the columns of `y` that allow it, and leave the others as they are."""
+        powers = np.where(transformable(y), power, 1.0)
         unit = np.exp(np.log(np.where(powers == 1, 1.0, y)).mean(axis=0))
         warped = _box_cox(y / unit, powers)
-        spread = warped.std(axis=0)
-        ends = _box_cox(np.stack([y.min(axis=0) / 2, y.max(axis=0) * _REACH]) / unit, powers)
-        return cls(powers, unit, warped.mean(axis=0), spread, *ends)
+        ends = _box_cox(np.stack([y.min(axis=0) / 2, y.max(axis=0)]) / unit, powers)
+        return cls(powers, unit, warped.mean(axis=0), warped.std(axis=0), *ends)
 
     def targets(self, y: FloatArray) -> FloatArray:
         """What the network should give for `y`."""
         return (_box_cox(y / self.unit, self.power) - self.centre) / np.where(self.scale > 0, self.scale, 1.0)
 
     def emphasis(self, y: FloatArray) -> FloatArray:
-        """Factors that make a transformed target's residuals relative errors, scaled to be about 1."""
-        factors = np.where(self.power == 1, 1.0, y / self.unit) ** (-self.power)
+        """Factors of about 1 for the residuals of a transformed target.
+
+        `y ** -power` would make them relative errors. A negative power means that the target soars, and gets half
+        as much again, since its absolute error is then decided by the few largest rows.
+        """
+        exponent = np.where(self.power < 0, -1.5 * self.power, -self.power)
+        factors = np.where(self.power == 1, 1.0, y / self.unit) ** exponent
         return np.asarray(factors / np.sqrt(np.mean(factors**2, axis=0)))
 
 
-def _box_cox(ratios: FloatArray, powers: FloatArray) -> FloatArray:
-    from scipy.special import boxcox
+def transformable(y: FloatArray) -> BoolArray:
+    """Per column, whether it is positive, and not so near zero that rounding would spoil a power."""
+    return np.asarray(y.min(axis=0) > y.max(axis=0).clip(min=0) / _WIDEST_RATIO)
 
+
+def _box_cox(ratios: FloatArray, powers: FloatArray) -> FloatArray:
     return np.where(powers == 1, ratios, boxcox(ratios, powers))
