@@ -11,7 +11,7 @@ from optnet import InputError, Node, calls, serves
 from optnet_nodes.search import Budget, Candidates, Scores, SearchRequest, SearchResult
 
 from .contract import Outcomes, ParameterProblem, ParameterResult, Proposal, Trials
-from .polish import Polisher
+from .polish import polished
 from .rating import Rated, Round
 from .region import Floats
 
@@ -21,7 +21,7 @@ class ParameterOptimization(Node):
 
     max_starts: PositiveInt = 40
     """How many starts a search is given. If a problem has more, all are evaluated and the best go on."""
-    polished_starts: NonNegativeInt = 3
+    polished_starts: NonNegativeInt = 2
     """From how many of the best starts polishing sets out, besides the search's answer."""
 
     search = calls(SearchRequest, SearchResult)
@@ -73,11 +73,9 @@ class ParameterOptimization(Node):
         if problem.polish:
             # A value leaves only a thin shell of acceptable inputs, along which a strict search hardly moves.
             leaders, spent = self._search(first, starts, problem.budget)
-            polishers = [
-                Polisher(round_, rate, rate(point[None])) for point in (leaders[0], *starts[: self.polished_starts])
-            ]
-            starts = np.vstack([*(polisher.run().points for polisher in polishers), leaders, anchor])
-            evaluations += spent + sum(polisher.evaluations for polisher in polishers)
+            descents = [polished(round_, rate, point) for point in (leaders[0], *starts[: self.polished_starts])]
+            starts = np.vstack([*(point for point, _ in descents), leaders, anchor])
+            evaluations += spent + sum(count for _, count in descents)
         leaders, spent = self._search(round_, starts, _shortened(problem.budget) if problem.polish else problem.budget)
         best = rate(leaders[:1])
         if np.isnan(best.scores[0]):

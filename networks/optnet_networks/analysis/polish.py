@@ -1,6 +1,7 @@
 """The last digits of a search, by sequential quadratic programming on the real inputs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,62 +10,74 @@ import optnet
 from .rating import Rated, Round
 from .region import Floats
 
-_ITERATIONS = 30
+_MOST_STEPS = 40
+"""Points per descent. On outputs that jump, line searches would otherwise go on for long and gain nothing."""
 _DIFFERENCE = 5e-3
 """The step of the finite differences, as a share of an input's range."""
 _MARGIN = 1e-5
 """How far inside a limit the method aims, since it arrives from outside."""
 
 
-class Polisher:
-    """Every point that it tries is rated as the search's are, so the outcome is never worse than the start."""
+def polished(round_: Round, rate: Callable[[Floats], Rated], start: Floats) -> tuple[Floats, int]:
+    """The best point met on the way down from `start`, ranked as the search ranks, and the evaluations spent."""
+    best, evaluations = rate(start[None]), 1
+    if len(round_.region.real):
+        for nearest in (False, True):
+            descent = _Descent(round_, rate, best, nearest)
+            best = descent.run()
+            evaluations += descent.evaluations
+            if round_.targets.met(best.wanted).all():
+                break
+    return best.points[0], evaluations
 
-    def __init__(self, round_: Round, rate: Callable[[Floats], Rated], start: Rated) -> None:
-        self.region, self.targets, self.rate = round_.region, round_.targets, rate
+
+class _OutOfStepsError(Exception):
+    pass
+
+
+class _Descent:
+    """Minimizes the cost within the goals' limits or, if `nearest`, the distance from them."""
+
+    def __init__(self, round_: Round, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> None:
+        self.region, self.targets, self.rate, self.nearest = round_.region, round_.targets, rate, nearest
         self.start = start.points[0]
         self.best = start
         self.evaluations = 0
         self.low = self.region.low[self.region.real]
         self.span = self.region.high[self.region.real] - self.low
-        self.known: dict[tuple[bytes, bool], Floats] = {}
+        self.values: dict[bytes, Floats] = {}
+        self.slopes: dict[bytes, Floats] = {}
 
     def run(self) -> Rated:
         from scipy.optimize import minimize
 
-        for nearest in (False, True):
-            # Where the limits cannot be met, the second pass comes as near to them as it can.
-            if len(self.low) and not (nearest and self.targets.met(self.best.wanted).all()):
-                self.nearest = nearest
-                self.known.clear()
-                minimize(
-                    lambda x: self._values(x)[0],
-                    (self.best.points[0, self.region.real] - self.low) / self.span,
-                    jac=lambda x: self._slopes(x)[0].copy(),
-                    bounds=[(0, 1)] * len(self.low),
-                    constraints={
-                        "type": "ineq",
-                        "fun": lambda x: self._values(x)[1:],
-                        "jac": lambda x: self._slopes(x)[1:],
-                    },
-                    method="SLSQP",
-                    options={"maxiter": _ITERATIONS, "ftol": 1e-7},
-                )
+        limits = {"type": "ineq", "fun": lambda x: self._values(x)[1:], "jac": lambda x: self._slopes(x)[1:]}
+        with suppress(_OutOfStepsError):
+            minimize(
+                lambda x: self._values(x)[0],
+                (self.start[self.region.real] - self.low) / self.span,
+                jac=lambda x: self._slopes(x)[0].copy(),
+                bounds=[(0, 1)] * len(self.low),
+                constraints=limits,
+                method="SLSQP",
+                options={"ftol": 1e-7},
+            )
         return self.best
 
     def _values(self, position: Floats) -> Floats:
-        key = (position.tobytes(), False)
-        if key not in self.known:
-            self.known[key] = self._measure(position[None])[0]
-        return self.known[key]
+        if (key := position.tobytes()) not in self.values:
+            if len(self.values) == _MOST_STEPS or optnet.stopping():
+                raise _OutOfStepsError
+            self.values[key] = self._measure(position[None])[0]
+        return self.values[key]
 
     def _slopes(self, position: Floats) -> Floats:
-        key = (position.tobytes(), True)
-        if key not in self.known:
+        if (key := position.tobytes()) not in self.slopes:
             steps = _DIFFERENCE * np.eye(len(position))
             above, below = np.minimum(position + steps, 1), np.maximum(position - steps, 0)
             higher, lower = np.split(self._measure(np.vstack([above, below])), 2)
-            self.known[key] = np.ascontiguousarray((higher - lower).T / np.diag(above - below))
-        return self.known[key]
+            self.slopes[key] = np.ascontiguousarray((higher - lower).T / np.diag(above - below))
+        return self.slopes[key]
 
     def _measure(self, positions: Floats) -> Floats:
         """Per position, the cost and then everything that must not be negative."""
@@ -77,19 +90,15 @@ class Polisher:
         self.evaluations += len(points)
         if (best := rated.best()).scores[0] < self.best.scores[0]:
             self.best = best
-        sizes = np.abs(region.weights) @ (region.high - region.low) + np.finfo(float).tiny
-        rooms = [
-            -rated.excess[:, None] - _MARGIN,
-            *_room(asked @ region.weights.T, region.least, region.most, 1 / sizes),
-        ]
-        if self.nearest:
-            cost = targets.miss(rated.wanted) ** 2
-        else:
-            cost = targets.objective(rated.wanted) + rated.doubt
-            rooms += _room(rated.wanted, targets.low, targets.high, targets.weight, _MARGIN)
-        measured = np.nan_to_num(np.column_stack([cost, *rooms]), nan=0.0, posinf=0.0, neginf=0.0)
-        # Flat functions end the method at once.
-        return np.zeros_like(measured) if optnet.stopping() else measured
+        sizes = np.abs(region.weights) @ (region.high - region.low)
+        rooms = _room(asked @ region.weights.T, region.least, region.most, 1 / np.where(sizes > 0, sizes, 1))
+        with np.errstate(invalid="ignore"):
+            if self.nearest:
+                cost = targets.miss(rated.wanted) ** 2
+            else:
+                cost = targets.objective(rated.wanted) + rated.doubt
+                rooms += _room(rated.wanted, targets.low, targets.high, targets.weight, _MARGIN)
+        return np.nan_to_num(np.column_stack([cost, -rated.excess - _MARGIN, *rooms]), posinf=0.0, neginf=0.0)
 
 
 def _room(values: Floats, low: Floats, high: Floats, weight: Floats, margin: float = 0.0) -> list[Floats]:

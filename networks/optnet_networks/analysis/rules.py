@@ -1,19 +1,20 @@
 """A regressor for outputs that jump: a short sum of if-then steps, slopes and products."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import PositiveInt
 
 import optnet
-from optnet import FloatArray, IntArray
+from optnet import BoolArray, FloatArray, IntArray, Message
 from optnet_nodes.regression import Model, RegressionResult, Regressor, TrainingSet
 
 _MOST_COLUMNS_WITH_PRODUCTS = 20
 _FEWEST_ROWS = 3
 _PATIENCE = 4
 _SHORTLIST = 6
+_ALWAYS = (0, -np.inf, 1)
 
 
 class Term(NamedTuple):
@@ -22,28 +23,43 @@ class Term(NamedTuple):
     conditions: tuple[tuple[int, float, int], ...] = ()
     factors: tuple[int, ...] = ()
 
+
+class Terms(Message):
+    """Terms as arrays, a row each, padded with conditions that always hold and with the factor -1."""
+
+    columns: IntArray
+    thresholds: FloatArray
+    above: BoolArray
+    factors: IntArray
+
+    @classmethod
+    def of(cls, terms: Sequence[Term]) -> Self:
+        depth = max(1, *(len(term.conditions) for term in terms))
+        conditions = np.array([(*term.conditions, *[_ALWAYS] * depth)[:depth] for term in terms])
+        columns, thresholds, above = np.moveaxis(conditions, 2, 0)
+        factors = [(*term.factors, -1, -1)[:2] for term in terms]
+        return cls(columns=columns, thresholds=thresholds, above=above, factors=np.array(factors))
+
     def values(self, x: FloatArray) -> FloatArray:
-        values = np.ones(len(x))
-        for column, threshold, above in self.conditions:
-            values *= (x[:, column] > threshold) == above
-        for column in self.factors:
-            values *= x[:, column]
-        return values
+        """A column per term."""
+        cells = np.vstack([x.T, np.ones(len(x))])
+        inside = ((cells[self.columns] > self.thresholds[..., None]) == self.above[..., None]).all(axis=1)
+        return np.asarray((inside * cells[self.factors].prod(axis=1)).T)
 
 
 class RuleModel(Model):
     """Per target, a weighted sum of terms."""
 
-    terms: tuple[tuple[Term, ...], ...]
+    terms: tuple[Terms, ...]
     weights: tuple[FloatArray, ...]
 
     def predict_encoded(self, x: FloatArray) -> FloatArray:
         pairs = zip(self.terms, self.weights, strict=True)
-        return np.column_stack([_design(terms, x) @ weights for terms, weights in pairs])
+        return np.column_stack([terms.values(x) @ weights for terms, weights in pairs])
 
     def describe(self) -> str:
-        terms = [term for of_target in self.terms for term in of_target]
-        steps, smooth = sum(bool(term.conditions) for term in terms), sum(bool(term.factors) for term in terms)
+        steps = sum(np.isfinite(terms.thresholds[:, 0]).sum() for terms in self.terms)
+        smooth = sum((terms.factors[:, 0] >= 0).sum() for terms in self.terms)
         return f"a sum of {steps} steps and {smooth} slopes or products"
 
 
@@ -59,15 +75,11 @@ class StepRules(Regressor):
 
     def learn(self, training: TrainingSet) -> RegressionResult:
         sample = optnet.rng().permutation(len(training.x))[: self.search_rows]
-        terms = [_Search(training.x[sample], y[sample], self).run() for y in training.y.T]
-        weights = [np.linalg.lstsq(_design(own, training.x), y)[0] for own, y in zip(terms, training.y.T, strict=True)]
+        terms = [Terms.of(_Search(training.x[sample], y[sample], self).run()) for y in training.y.T]
+        weights = [np.linalg.lstsq(own.values(training.x), y)[0] for own, y in zip(terms, training.y.T, strict=True)]
         model = RuleModel(encoding=training.encoding, targets=training.targets, terms=terms, weights=weights)
-        work = sum(len(own) ** 2 for own in terms) * len(sample) * training.x.shape[1] / 20
+        work = sum(len(own) ** 2 for own in weights) * len(sample) * training.x.shape[1] / 20
         return RegressionResult(features=training.features, model=model, work=work)
-
-
-def _design(terms: tuple[Term, ...], x: FloatArray) -> FloatArray:
-    return np.column_stack([term.values(x) for term in terms])
 
 
 class _Search:
@@ -79,7 +91,7 @@ class _Search:
         width = x.shape[1]
         pairs = zip(*np.triu_indices(width), strict=True) if width <= _MOST_COLUMNS_WITH_PRODUCTS else ()
         self.smooth = [Term(factors=(j,)) for j in range(width)] + [Term((), (int(j), int(k))) for j, k in pairs]
-        self.smooth_values = _design(tuple(self.smooth), x)
+        self.smooth_values = Terms.of(self.smooth).values(x)
         # A term is the best of very many, so it must gain more than the Bayesian criterion's log(rows).
         self.charge = np.log(len(x)) + 2 * np.log(4 * width)
 
@@ -97,7 +109,7 @@ class _Search:
                 break
             if (term := self._next(tuple(columns), basis, residuals)) is None:
                 break
-            columns[term] = term.values(self.x)
+            columns[term] = Terms.of([term]).values(self.x)[:, 0]
         return best
 
     def _pruned(self, columns: dict[Term, FloatArray]) -> tuple[FloatArray, FloatArray]:
@@ -113,9 +125,11 @@ class _Search:
 
     def _next(self, terms: tuple[Term, ...], basis: FloatArray, residuals: FloatArray) -> Term | None:
         """The term that lowers the squared error most, among the smooth ones and the most promising steps."""
-        splits = [split for region in self._regions(terms) for split in self._splits(region, residuals)]
-        steps = tuple(term for _, term in sorted(splits, reverse=True)[: 4 * _SHORTLIST])
-        values = np.column_stack([self.smooth_values, *(term.values(self.x) for term in steps)])
+        regions = self._regions(terms)
+        masks = Terms.of(regions).values(self.x).T > 0
+        splits = [split for pair in zip(regions, masks, strict=True) for split in self._splits(*pair, residuals)]
+        steps = [term for _, term in sorted(splits, reverse=True)[: 4 * _SHORTLIST]]
+        values = np.hstack([self.smooth_values, Terms.of(steps).values(self.x)]) if steps else self.smooth_values
         lengths = (values**2).sum(axis=0)
         unexplained = lengths - ((basis.T @ values) ** 2).sum(axis=0)
         gains = np.where(unexplained > 1e-8 * lengths, (residuals @ values) ** 2 / np.maximum(unexplained, 1e-300), 0)
@@ -130,9 +144,8 @@ class _Search:
                     regions[Term((*term.conditions[:depth], (column, threshold, above)))] = None
         return list(regions)
 
-    def _splits(self, region: Term, residuals: FloatArray) -> Iterator[tuple[float, Term]]:
+    def _splits(self, region: Term, inside: BoolArray, residuals: FloatArray) -> Iterator[tuple[float, Term]]:
         """Both sides of the region's best threshold in each of a few columns, with what a tree's split would gain."""
-        inside = region.values(self.x) > 0
         count = int(inside.sum())
         if count < 2 * _FEWEST_ROWS:
             return
