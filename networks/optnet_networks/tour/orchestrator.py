@@ -13,6 +13,9 @@ from .problem import TourProblem, TourRequest
 from .result import TourResult
 
 ROUTING_STARTS = 30
+CHOOSING_WORK = 5e5
+ROUTING_WORK = 2e4
+DETOUR_SHARES = (0, 0.25, 0.5, 1, 2)
 
 
 class CustomerChoice(Message):
@@ -91,7 +94,8 @@ class ProfitableTour(optnet.Node):
         travel, _ = choices.subject.sketch(fitting)
         scores = problem.greatest_loss * (1 + excess.clip(0) / (problem.weights.max() or 1))
         scores[excess <= 0] = problem.cost_per_distance * travel - fitting @ problem.profits[1:]
-        return Scores(values=scores, work=choices.values.size / 100 + np.square(fitting.sum(axis=1)).sum() / 1000)
+        insertions = fitting[:, choices.subject.others - 1].sum(axis=1) @ fitting.sum(axis=1)
+        return Scores(values=scores, work=choices.values.size / 100 + insertions / 500)
 
     @optnet.serves
     def evaluate_orders(self, orders: Candidates[VisitOrder]) -> Scores:
@@ -109,8 +113,8 @@ class ProfitableTour(optnet.Node):
             SearchRequest(
                 space=BinarySpace(size=size, typical_ones=_typical_stops(problem)),
                 subject=subject,
-                starts=np.isin(np.arange(1, size + 1), subject.guide),
-                budget=Budget(stagnation=2000 + 100 * size),
+                starts=_likely_choices(subject),
+                budget=Budget(stagnation=2000 + 100 * size, work=CHOOSING_WORK),
                 keep=self.routed_choices,
             )
         )
@@ -134,7 +138,7 @@ def _routing_request(subject: CustomerChoice, choice: BoolArray, rng: np.random.
         space=PermutationSpace(size=len(stops)),
         subject=VisitOrder(problem=problem, stops=stops),
         starts=stops.searchsorted([sketcher.sketch(choice[None])[1] for sketcher in sketchers]),
-        budget=Budget(stagnation=1000 + 100 * len(stops)),
+        budget=Budget(stagnation=1000 + 100 * len(stops), work=ROUTING_WORK),
         keep=1,
     )
 
@@ -143,6 +147,22 @@ def _part_of(stops: IntArray, rng: np.random.Generator) -> IntArray:
     """The stops without a random stretch of a fifth to a half of them."""
     from_cut = (np.arange(len(stops)) + int(rng.random() * len(stops))) % max(1, len(stops))
     return stops[from_cut >= rng.uniform(0.2, 0.5) * len(stops)]
+
+
+def _likely_choices(subject: CustomerChoice) -> BoolArray:
+    """The guide's customers, and greedy packings by gain per weight, with more and more regard for detours."""
+    problem = subject.problem
+    on_tour = np.append(0, subject.guide)
+    # A rough price of visiting each customer: the way to the nearest other stop.
+    ways = problem.legs[on_tour, 1:] + np.where(on_tour[:, None] == np.arange(1, len(problem.names)), np.inf, 0)
+    detours = problem.cost_per_distance * ways.min(axis=0)
+    choices = np.zeros((1 + len(DETOUR_SHARES), len(problem.customers)), np.bool_)
+    choices[0, subject.guide - 1] = True
+    for choice, share in zip(choices[1:], DETOUR_SHARES, strict=True):
+        gains = problem.profits[1:] - share * detours
+        order = np.argsort(-gains / (problem.weights[1:] + 1e-100), kind="stable")
+        choice[order] = (gains[order] > 0) & (problem.weights[1:][order].cumsum() <= problem.weight_limit)
+    return choices
 
 
 def _typical_stops(problem: TourProblem) -> float:
