@@ -6,26 +6,51 @@ from html import escape
 
 from ..network import Network
 from ..nodes import Node
-from .placement import COLUMN_GAP, FOOT, PADDING, RAIL, Box, Usage, Wire, label, place, usage_text, wires_of
+from .placement import (
+    COLUMN_GAP,
+    FOOT,
+    PADDING,
+    RAIL,
+    Box,
+    Usage,
+    Wire,
+    label,
+    place,
+    place_apart,
+    usage_text,
+    wires_of,
+)
 
 _INK, _FAINT, _WIRE, _ACCENT = "#1c2430", "#64707f", "#51607a", "#2563c9"
 _NETWORK_FILLS = ("#f6f8fb", "#eaf0f8")
 _ARROW = 7
+_SCREEN = (1200, 700)
 
 
 def svg(node: Node, usage: Usage | None = None) -> str:
     """The node, and all that is nested in it, as an SVG image. `usage` adds each node's calls and time."""
-    box = place(node, usage or {})
-    longest = max((seconds for _, seconds in (usage or {}).values()), default=0)
+    return _image(place(node, usage or {}), usage or {})
+
+
+def panels(node: Node, usage: Usage) -> list[tuple[str, float]]:
+    """SVG images for a page, with their widths: one if the whole fits a screen, or else one for each network."""
+    boxes = [place(node, usage)]
+    if isinstance(node, Network) and (boxes[0].height > _SCREEN[1] or boxes[0].width > _SCREEN[0]):
+        boxes = place_apart(node, usage)
+    return [(_image(box, usage), box.width) for box in boxes]
+
+
+def _image(box: Box, usage: Usage) -> str:
+    total = sum(seconds for _, seconds in usage.values())
     width, height = round(box.width) + 2, round(box.height) + 2
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="-1 -1 {width} {height}" '
         f'role="img" aria-label="The network" font-family="system-ui, Segoe UI, Helvetica, Arial, sans-serif" '
-        f'font-size="12" style="max-width:100%;height:auto">{"".join(_drawn(box, 0, longest, None))}</svg>\n'
+        f'font-size="12" style="max-width:100%;height:auto">{"".join(_drawn(box, 0, total, None))}</svg>\n'
     )
 
 
-def _drawn(box: Box, depth: int, longest: float, connected: set[str] | None) -> Iterator[str]:
+def _drawn(box: Box, depth: int, total: float, connected: set[str] | None) -> Iterator[str]:
     is_network = isinstance(box.node, Network)
     fill, stroke = (_NETWORK_FILLS[depth % 2], "#c5cfdd") if is_network else ("#fff", "#97a5b9")
     yield f'<g transform="translate({box.x:.0f} {box.y:.0f})">'
@@ -35,11 +60,11 @@ def _drawn(box: Box, depth: int, longest: float, connected: set[str] | None) -> 
     for port in box.ports:
         yield from _port(box, port, connected is None or port in connected)
     if box.used:
-        yield from _usage(box, box.used, longest)
+        yield from _usage(box, box.used, total)
     if isinstance(box.node, Network):
         ends = [*box.node.exposed.values(), *(end for wire in box.wires for end in (wire.caller, wire.server))]
         for name, inner in box.inner.items():
-            yield from _drawn(inner, depth + 1, longest, {port for owner, port in ends if owner == name})
+            yield from _drawn(inner, depth + 1, total, {port for owner, port in ends if owner == name})
         yield from (_wire(box, wire) for wire in box.wires)
         yield from _exposed(box, box.node)
     yield "</g>"
@@ -64,9 +89,9 @@ def _port(box: Box, port: str, connected: bool) -> Iterator[str]:
     yield _text(port, PADDING + 13, y + 4, colour, hint=hint)
 
 
-def _usage(box: Box, used: tuple[int, float], longest: float) -> Iterator[str]:
+def _usage(box: Box, used: tuple[int, float], total: float) -> Iterator[str]:
     top, full = box.height - FOOT, box.width - 2 * PADDING
-    for width, colour in ((full, "#e6eaf0"), (full * used[1] / longest if longest else 0, "#e08a1e")):
+    for width, colour in ((full, "#e6eaf0"), (full * used[1] / total if total else 0, "#e08a1e")):
         yield f'<rect x="{PADDING}" y="{top - 1:.0f}" width="{width:.1f}" height="3" rx="1.5" fill="{colour}"/>'
     yield _text(usage_text(used), PADDING, top + 16, _FAINT, 'font-size="11"')
 

@@ -60,8 +60,8 @@ def figure(chart: Chart) -> Figure:
 
 
 def is_wide(chart: Chart) -> bool:
-    """Whether the chart takes the whole width of the page: it does if it has a menu or is tall."""
-    return bool(chart.choices) or chart.layout.get("height", 0) > 450
+    """Whether the chart takes the whole width of the page: it does if it is tall, or has a menu over a picture."""
+    return bool(chart.choices and chart.traces) or chart.layout.get("height", 0) > 450
 
 
 def _inert(value: Any, template: bool = False) -> Any:

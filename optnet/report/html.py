@@ -1,5 +1,6 @@
 """A result as HTML: the report, which is one file that works offline, and a fragment for notebooks."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,9 +15,9 @@ from ..message import Message
 from ..network import Network
 from ..nodes import Node
 from ..result import Block, Chart, Facts, Grid, Result, Section
-from .diagram import svg
+from .diagram import panels
 from .figures import figure, is_wide
-from .placement import Usage, place
+from .placement import Usage
 from .text import shown, summary_of
 
 MAX_ROWS = 200
@@ -25,7 +26,7 @@ MAX_COLUMNS = 50
 MAX_CHARTS = 60
 MAX_CHARACTERS = 4_000
 _HALF_PAGE_PIXELS = 550
-_HALF_PAGE_COLUMNS = 4
+_HALF_PAGE_COLUMNS = 5
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -43,6 +44,7 @@ def report_html(result: Message, network: Node, usage: Usage, title: str) -> str
     """The report of a run: the answer, the network with its calls and time, and then the result's own sections."""
     summary = summary_of(result)
     sections = _with_bounded_charts(result.sections()) if isinstance(result, Result) else []
+    diagrams = panels(network, usage)
     page = _environment().get_template("report.html.jinja")
     blocks = [*summary, *(block for section in sections for block in section.blocks)]
     return page.render(
@@ -50,8 +52,8 @@ def report_html(result: Message, network: Node, usage: Usage, title: str) -> str
         description=network.description if isinstance(network, Network) else "",
         result=result if isinstance(result, Result) else Result(),
         summary=summary,
-        diagram=svg(network, usage),
-        narrow_diagram=place(network, usage).width <= _HALF_PAGE_PIXELS,
+        diagrams=[image for image, _ in diagrams],
+        narrow_diagram=sum(width for _, width in diagrams) <= _HALF_PAGE_PIXELS,
         timed=bool(usage),
         sections=[section for section in sections if section.blocks],
         plotly=_plotly_source() if any(isinstance(block, Chart) for block in blocks) else "",
@@ -93,12 +95,15 @@ def _cell(value: object) -> str:
     return text.encode(errors="replace").decode()
 
 
+def _is_figure(value: object) -> bool:
+    """Whether a cell belongs on the right: a number, or one formatted as text."""
+    return isinstance(value, Number) or (isinstance(value, str) and bool(re.fullmatch(r"[-+]?[\d.,]+%?", value)))
+
+
 def _excerpt(grid: Grid, most_rows: int) -> _Excerpt:
     header = grid.header[:MAX_COLUMNS]
     rows = [list(row[:MAX_COLUMNS]) for row in grid.rows[:most_rows]]
-    numeric = [
-        any(isinstance(row[column], Number) for row in rows if column < len(row)) for column in range(len(header))
-    ]
+    numeric = [any(_is_figure(row[column]) for row in rows if column < len(row)) for column in range(len(header))]
     sizes = {"rows": (len(rows), len(grid.rows)), "columns": (len(header), len(grid.header))}
     parts = [f"{kept:,} of {total:,} {noun}" for noun, (kept, total) in sizes.items() if kept < total]
     return _Excerpt(
@@ -109,13 +114,9 @@ def _excerpt(grid: Grid, most_rows: int) -> _Excerpt:
     )
 
 
-def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
-    """Neighbouring blocks of one kind, since charts stand side by side."""
-
-    def kind(block: Block) -> str:
-        return next((known.__name__ for known in (Facts, Grid, Chart) if isinstance(block, known)), "text")
-
-    return [(name, list(run)) for name, run in groupby(blocks, kind)]
+def _runs(blocks: Sequence[Block]) -> list[tuple[bool, list[Block]]]:
+    """The blocks in runs, and for each whether it holds grids and charts, which stand side by side where they fit."""
+    return [(beside, list(run)) for beside, run in groupby(blocks, lambda block: isinstance(block, Grid | Chart))]
 
 
 @cache
@@ -129,7 +130,9 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(cell=_cell, excerpt=_excerpt, figure=figure, runs=_runs)
-    environment.tests.update(narrow=_is_narrow)
+    environment.tests.update(
+        narrow=_is_narrow, chart=lambda block: isinstance(block, Chart), facts=lambda block: isinstance(block, Facts)
+    )
     environment.globals.update(MAX_ROWS=MAX_ROWS, MAX_NOTEBOOK_ROWS=MAX_NOTEBOOK_ROWS, asset=_asset)
     return environment
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from ..network import End, Network
+from ..network import MAX_NESTING, End, Network
 from ..nodes import Node
-from ..runtime.plan import joined
+from ..runtime.plan import joined, walk
 
 Usage: TypeAlias = Mapping[str, tuple[int, float]]
 """Calls and seconds, by dotted node path."""
@@ -73,8 +73,11 @@ def usage_text(used: tuple[int, float]) -> str:
     calls, seconds = used
     if not calls:
         return "not called"
-    spent = f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
-    return f"{calls:,} call{'s' * (calls != 1)}, {spent if seconds >= 1e-4 else '<0.1 ms'}"
+    if seconds >= 0.9995:
+        spent = f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s"
+    else:
+        spent = f"{seconds * 1e3:.3g} ms" if seconds >= 1e-4 else "<0.1 ms"
+    return f"{calls:,} call{'s' * (calls != 1)}, {spent}"
 
 
 def label(text: str) -> str:
@@ -86,25 +89,42 @@ def label(text: str) -> str:
 def place(node: Node, usage: Usage) -> Box:
     """The node's box, with those of up to `MAX_DRAWN_NODES` nodes within it."""
     if isinstance(node, Network):
-        return _box("network", node, "", usage, [MAX_DRAWN_NODES])
-    return _box(type(node).__name__, node, type(node).__name__, usage, [0])
+        return _box("network", node, "", usage, [MAX_DRAWN_NODES], MAX_NESTING)
+    return _box(type(node).__name__, node, type(node).__name__, usage, [0], 0)
 
 
-def _box(name: str, node: Node, path: str, usage: Usage, room: list[int]) -> Box:
+def place_apart(network: Network, usage: Usage) -> list[Box]:
+    """A box for each network, outermost first. In it, a nested network is closed, and has the sums of its nodes."""
+    room, boxes = [MAX_DRAWN_NODES], []
+    waiting = [("", network)]
+    for path, outer in waiting:
+        if room[0]:
+            boxes.append(box := _box(path or "network", outer, path, usage, room, 1))
+            waiting += [
+                (joined(path, name), inner.node) for name, inner in box.inner.items() if isinstance(inner.node, Network)
+            ]
+    return boxes
+
+
+def _box(name: str, node: Node, path: str, usage: Usage, room: list[int], open_levels: int) -> Box:
     ports = [*node.served_ports(), *node.calling_ports()]
     box = Box(name, type(node).__name__, node, ports, None)
     if isinstance(node, Network):
+        box.kind = f"{'network of ' * bool(path)}{len(node.nodes):,} node{'s' * (len(node.nodes) != 1)}"
+    if isinstance(node, Network) and open_levels:
         columns = _columns(node, room[0])
         drawn = [inner for column in columns for inner in column]
         room[0] -= len(drawn)
-        box.inner = {inner: _box(inner, node.nodes[inner], joined(path, inner), usage, room) for inner in drawn}
+        for inner in drawn:
+            box.inner[inner] = _box(inner, node.nodes[inner], joined(path, inner), usage, room, open_levels - 1)
         box.wires = [wire for wire in wires_of(node) if wire.caller[0] in box.inner and wire.server[0] in box.inner]
-        box.kind = f"{'network of ' * bool(path)}{len(node.nodes):,} node{'s' * (len(node.nodes) != 1)}"
         if len(drawn) < len(node.nodes):
             box.kind += f", {len(node.nodes) - len(drawn):,} not drawn"
         _arrange(box, columns)
     else:
-        box.used = usage.get(path, (0, 0.0)) if usage else None
+        if usage:
+            within = [usage[inner] for inner, _ in walk(node, path) if inner in usage]
+            box.used = (sum(calls for calls, _ in within), sum(seconds for _, seconds in within))
         box.height = HEAD + ROW * len(ports) + (FOOT if box.used else 0) + 6
     lines = [(name, 8.4), (box.kind, 6.4), (usage_text(box.used) if box.used else "", 6.2)]
     lines += [(f"    {port}", 6.4) for port in ports]

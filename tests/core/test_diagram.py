@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import optnet
-from optnet.report.diagram import mermaid, svg
+from optnet.report.diagram import mermaid, panels, svg
 from optnet.report.placement import MAX_DRAWN_NODES, place
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -53,6 +53,16 @@ def test_nested_nodes_ports_calls_and_time_are_drawn():
         "12,000 calls, 3.4 ms",
         "not called",
     ]
+
+
+def test_on_a_page_a_large_network_has_a_picture_for_each_nested_one():
+    usage = {"left.first": (1, 2), "left.inner.b": (2, 3)}
+    assert len(panels(nested(), usage)) == 1
+    large = optnet.Network(nodes={name: nested() for name in ["left", "middle", "right"]})
+    pictures = {drawn[0]: drawn for drawn in (texts(image) for image, _ in panels(large, usage))}
+    assert list(pictures) == ["network", "left", "middle", "right", "left.inner", "middle.inner", "right.inner"]
+    assert "3 calls, 5 s" in pictures["network"]
+    assert "2 calls, 3 s" in pictures["left.inner"]
 
 
 def test_a_lone_node_is_drawn():

@@ -99,6 +99,13 @@ def test_the_answer_comes_first_and_a_menu_draws_its_choice(opened):
     assert page.locator(".scatterlayer .point").count() == 2
 
 
+def test_a_chart_of_choices_alone_starts_with_the_first(opened):
+    page = opened(report(Shown(blocks=[Chart("Effect", [], choices={"a": [{"x": [0, 1], "y": [0, 500]}]})])))
+    assert page.locator("option").all_inner_texts() == ["a"]
+    assert page.locator(".xtick").all_text_contents() == ["0", "1"]
+    assert page.locator(".ytick").count() < 12
+
+
 def test_users_text_stays_text_everywhere(opened):
     bars = {"type": "bar", "x": np.array([MARKUP]), "y": [1], "name": MARKUP, "text": [MARKUP]}
     bars["hovertemplate"] = f"{MARKUP}<br>%{{y}}<extra></extra>"

@@ -1,7 +1,7 @@
 "use strict";
 const axis = {
   automargin: true, gridcolor: "#e9edf3", linecolor: "#c5cfdd", zerolinecolor: "#c5cfdd", showline: true,
-  exponentformat: "power", minexponent: 6, title: { standoff: 8 },
+  exponentformat: "power", minexponent: 6, minorloglabels: "complete", title: { standoff: 8 },
 };
 const template = {
   layout: {
@@ -25,10 +25,10 @@ for (const figure of document.querySelectorAll("figure.chart")) {
   const { traces, layout, choices } = JSON.parse(figure.querySelector("script").textContent);
   const plot = figure.querySelector(".plot");
   const menu = figure.querySelector("select");
-  plot.style.height = `${layout.height ?? (menu ? 540 : 340)}px`;
+  plot.style.height = `${layout.height ?? (figure.matches(".wide") ? 540 : 340)}px`;
   for (const name of ["x", "y"]) {
     // Plotly would put ticks between small counts.
-    const values = traces.flatMap((trace) => trace[name] ?? [NaN]);
+    const values = [...traces, ...choices.flat()].flatMap((trace) => trace[name] ?? [NaN]);
     const axis = (layout[`${name}axis`] ??= {});
     if (!axis.type && !axis.range && values.every((value) => Number.isInteger(value) && value >= 0 && value <= 8)) {
       axis.dtick ??= 1;

@@ -140,7 +140,7 @@ def test_settings_overrule_what_would_be_found(read, cells):
     assert cells(read("1,2\n3,4\n", names=["a", "b"])) == {"a": [1, 3], "b": [2, 4]}
     assert cells(read("a,b\nc,d\n", header=False)) == {"column1": ["a", "c"], "column2": ["b", "d"]}
     assert cells(read('odd "\n7,8,9\na:b\n1:2\n', skip=2, separator=":")) == {"a": [1], "b": [2]}
-    assert cells(read("город,x\nПермь,1\n".encode("cp1251"), encoding="cp1251")) == {"город": ["Пермь"], "x": [1]}
+    assert cells(read("city,x\nŁódź,1\n".encode("cp1250"), encoding="cp1250")) == {"city": ["Łódź"], "x": [1]}
 
 
 def test_notes_say_what_was_read_and_set_aside(read):
