@@ -1,8 +1,8 @@
+from .closed_loop import ClosedLoop as ClosedLoop
+from .closed_loop import Refined as Refined
 from .delay_learning import DelayLearning as DelayLearning
 from .delay_request import DelayStudy as DelayStudy
 from .delay_result import DelayModelResult as DelayModelResult
-from .closed_loop import ClosedLoop as ClosedLoop
-from .closed_loop import Refined as Refined
 from .qos_result import QosRoutingResult as QosRoutingResult
 from .qos_routing import QosRouting as QosRouting
 from .replay_selection import ReplaySelection as ReplaySelection

@@ -163,7 +163,7 @@ def _sufficient_length(corrections: Corrections, needed_errors: float, full: int
     used = corrections.known.rate_mbps > 0
     headroom, doubt = corrections.headroom()[used], corrections.paths.variance[used]
     chance = np.vectorize(NormalDist().cdf, otypes=[float])
-    for share, wanted in [(1 / 16, 0.99), (1 / 4, 0.95), (1 / 2, 0.9), (1, 0.6)]:
+    for share, wanted in [(1 / 16, 0.99), (1 / 4, 0.95), (1 / 2, 0.9), (1, 0.75)]:
         packets = int(min(max(share * full, _settled_length(replay), _LEAST_PACKETS), full))
         error = corrections.scatter[used] / np.sqrt(packets)
         if chance((headroom - needed_errors * error) / np.sqrt(doubt + error**2 + 1e-12)).prod() >= wanted:

@@ -19,6 +19,8 @@ _DRIFT = 0.5
 """How far a link's log error moves when traffic as large as its spare capacity is exchanged."""
 _NEW_PATH_CAUTION = 0.85
 """A path that was never replayed must promise this share of the queueing delay that its bound allows."""
+_UNDERSTATEMENT = 1.3
+"""How much larger a short replay's errors are than its batches show."""
 _LEAST_STEP = 0.15
 
 PathKey = tuple[int, tuple[int, ...]]
@@ -97,7 +99,8 @@ class Corrections:
             scatter = np.nan_to_num(replay.error_ms / queueing * np.sqrt(replay.packets))
             self.scatter = np.pad(self.scatter, (0, added))
             self.scatter[used] = np.where(used < len(earlier), (self.scatter[used] + scatter) / 2, scatter)
-            self.paths.update(used, np.log(queueing / on_paths[used]), self.scatter[used] / np.sqrt(replay.packets))
+            noise = _UNDERSTATEMENT * self.scatter[used] / np.sqrt(replay.packets)
+            self.paths.update(used, np.log(queueing / on_paths[used]), noise)
             link_noise = replay.link_error_ms / replay.link_delay_ms
             self.links.update(slice(None), np.log(replay.link_delay_ms / self.modelled), link_noise)
 

@@ -48,7 +48,7 @@ class QosRouting(Node):
             raise InputError("a road network has no packets to simulate; use the network `routing`")
         if "min_share" not in request.model_fields_set:
             request = request.replace(min_share=self.min_share)
-        # No delay model changes what M/M/1 proves: a missing path, an overloaded cut, a bound below the empty network's.
+        # What M/M/1 proves holds under any traffic: no path, an overloaded cut, a bound below the empty network's.
         classic = self.route(request.replace(model=MM1Delay()))
         if classic.status == "infeasible" or not usable(classic) or not classic.link_load_mbps.any():
             return QosRoutingResult(**classic.field_values() | {"lower_bound": None})

@@ -33,7 +33,7 @@ def class_columns(prefix: str, classes: Sequence[str]) -> tuple[str, ...]:
 
 
 def concentrations(classes: Sequence[str], links: int, cell: NDArray[np.int64], rate: Floats) -> dict[str, Floats]:
-    """How each class's load on each link is shared, given each source's rate on it and its cell, `link * classes + class`."""
+    """Each class's concentration on each link, from each source's rate in its cell, `link * classes + class`."""
     loads, squares = (np.bincount(cell, rate**power, links * len(classes)).reshape(links, -1) for power in (1, 2))
     shares = np.divide(squares, loads**2, out=np.ones(loads.shape), where=loads > 0)
     return dict(zip(class_columns(CONCENTRATION, classes), shares.T, strict=True))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import optnet
 
 from . import kernels
-from .scenario import Discipline, Replication, Scenario, Tallies
+from .scenario import Replication, Scenario, Tallies
 
 BLOCK = 7680
 """Packets made at a time: few enough to stay in the processor's cache, and for malloc to reuse their memory."""
@@ -26,7 +26,7 @@ def replicate(run: Replication) -> Tallies:
     advance = kernels.advance_alone if len(fabric.links) == 1 else kernels.advance
     tallies = {name: np.zeros((run.batches + 1, len(fabric.hops))) for name in Tallies.model_fields}
     for batch, packets in enumerate([run.warm_up] + [run.batch_packets] * run.batches):
-        for arrivals in _blocks(packets, scenario.discipline, random):
+        for arrivals in _blocks(packets, scenario, random):
             if fabric.free_count[0] < BLOCK:
                 fabric = _enlarged(fabric)
             kernels.emit(senders, arrivals)
@@ -37,19 +37,21 @@ def replicate(run: Replication) -> Tallies:
     return Tallies(**{name: table[1:] for name, table in tallies.items()})
 
 
-def _blocks(packets: int, discipline: Discipline, random: np.random.Generator) -> Iterator[kernels.Arrivals]:
+def _blocks(packets: int, scenario: Scenario, random: np.random.Generator) -> Iterator[kernels.Arrivals]:
+    discipline = scenario.discipline
+    rows = 4 if len(scenario.path_rate) > len(scenario.source_class) else 3  # only a split source draws its paths
     time, hop = np.empty(BLOCK), np.empty(BLOCK, np.uint32)
     for start in range(0, packets, BLOCK):
         if optnet.stopping():
             return
         count = min(BLOCK, packets - start)
         # Raw bits and a vectorized logarithm are several times faster than the generator's own distributions.
-        bits = random.bit_generator.random_raw(2 * count).view(np.int32).reshape(4, count)
+        bits = random.bit_generator.random_raw(-(-rows * count // 2)).view(np.int32)
         bits &= 2**31 - 1
-        draws = bits.astype(np.float32)
+        draws = bits[: rows * count].reshape(rows, count).astype(np.float32)
         draws += 0.5
         draws *= 2.0**-31
-        gap, size, pause_draw, path_draw = draws
+        gap, size, pause_draw, path_draw = *draws[:3], draws[-1]
         exponential = draws[:2] if discipline.packet_sizes == "exponential" else gap
         np.negative(np.log(exponential, out=exponential), out=exponential)
         if discipline.packet_sizes == "fixed":

@@ -78,8 +78,8 @@ class Fabric(NamedTuple):
 
 
 @step
-def schedule(calendar: NDArray[np.int64], event: Index, time: float) -> None:
-    """Set an event's time in a tournament tree whose root, `calendar[1]`, is the earliest.
+def schedule(calendar: NDArray[np.int64], event: Index, time: float) -> int:
+    """Set an event's time in a tournament tree, and return its root, `calendar[1]`, which is the earliest.
 
     Positive floats sort as their bits do. With the event's number in the lowest bits, a match is one integer
     minimum, where a heap would mispredict a branch at every level.
@@ -92,12 +92,13 @@ def schedule(calendar: NDArray[np.int64], event: Index, time: float) -> None:
         entry = min(entry, calendar[place ^ np.uint64(1)])
         place >>= np.uint64(1)
         calendar[place] = entry
+    return entry
 
 
 @step
-def earliest(calendar: NDArray[np.int64]) -> tuple[Index, float]:
-    """The next event and its time."""
-    return np.uint32(calendar[1] & ((len(calendar) >> 1) - 1)), np.int64(calendar[1]).view(np.float64)
+def unpacked(calendar: NDArray[np.int64], entry: int) -> tuple[Index, float]:
+    """An entry's event and its time."""
+    return np.uint32(entry & ((len(calendar) >> 1) - 1)), np.int64(entry).view(np.float64)
 
 
 @loop
@@ -109,11 +110,12 @@ def schedule_all(calendar: NDArray[np.int64], times: NDArray[np.float64]) -> Non
 @loop
 def emit(senders: Senders, arrivals: Arrivals) -> None:
     """Merge the sources' next packets in order of time, and give each a path."""
+    earliest = senders.calendar[1]
     for index in range(len(arrivals.time)):
-        event, now = earliest(senders.calendar)
+        event, now = unpacked(senders.calendar, earliest)
         source = senders.sources[event]
         mean_gap = source.pause_ms if arrivals.pause_draw[index] < source.pause_chance else source.gap_ms
-        schedule(senders.calendar, event, now + mean_gap * arrivals.gap[index])
+        earliest = schedule(senders.calendar, event, now + mean_gap * arrivals.gap[index])
         path = source.first_path
         for other in range(source.first_path, source.first_path + source.paths - 1):
             path += arrivals.path_draw[index] > senders.paths[other].shares_so_far
@@ -254,7 +256,7 @@ def advance(fabric: Fabric, arrivals: Arrivals) -> None:
     """Run until the block's last packet has arrived. There must be a free record for each of them."""
     index = np.uint64(0)
     while index < len(arrivals.time):
-        event, now = earliest(fabric.calendar)
+        event, now = unpacked(fabric.calendar, fabric.calendar[1])
         if arrivals.time[index] < now:
             now = arrivals.time[index]
             packet = create(fabric, arrivals, index)

@@ -8,8 +8,8 @@ from optnet.testing import check_node
 from optnet_nodes import CorrectedDelay, InterfaceSimulator, PriorityDelay
 from optnet_nodes.topologies import read_problem
 
-SMALL = {"regressor.hidden": [8, 6], "regressor.method": "construction", "regressor.power": -0.5}
-QUICK = SMALL | {"orchestrator.samples": 150, "simulator.max_packets": 60_000}
+SMALL = {"regressor.hidden": 8, "regressor.method": "construction", "regressor.power": -0.5}
+QUICK = SMALL | {"regressor.hidden": [8, 6], "orchestrator.samples": 150, "simulator.max_packets": 60_000}
 CLASSES = ("ef", "af1", "af2")
 PROBLEM = read_problem(
     {

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import optnet
 from optnet.testing import check_node
 from optnet_nodes import InterfaceSimulator
+from tests.benchmarks.queue_theory import on_off_delay
 
 BURSTY = {"model": "on-off", "on_ms": 10, "off_ms": 20}
 
@@ -24,17 +25,6 @@ def assert_holds(result, delays):
     assert np.all(result.delay_low_ms <= delays)
     assert np.all(delays <= result.delay_high_ms)
     assert result.delay_ms == pytest.approx(np.broadcast_to(delays, len(result.classes)), rel=0.03)
-
-
-def on_off_delay(load, on_ms, off_ms):
-    """The exact mean delay of one On/Off source with exponential packets, from its matrix-geometric solution."""
-    up = np.diag([load * (on_ms + off_ms) / on_ms, 0.0])
-    within = np.array([[-1 / on_ms, 1 / on_ms], [1 / off_ms, -1 / off_ms]]) - up - np.eye(2)
-    ratio, inverse = np.zeros((2, 2)), np.linalg.inv(within)
-    for _ in range(5000):
-        ratio = -(up + ratio @ ratio) @ inverse
-    phases = np.array([on_ms, off_ms]) / (on_ms + off_ms)
-    return (phases @ ratio @ np.linalg.inv(np.eye(2) - ratio)).sum() / load
 
 
 @pytest.mark.parametrize("load", [0.05, 0.5, 0.8])
