@@ -13,13 +13,14 @@ from .constraints import Constraint
 from .goals import Goal
 
 Subject = TypeVar("Subject")
+Kind = Literal["real", "integer", "categorical"]
 
 
 class Input(Message):
     """One thing that can be set. It is fixed if `low` equals `high`, or if it has one level."""
 
     name: str
-    kind: Literal["real", "integer", "categorical"] = "real"
+    kind: Kind = "real"
     low: FiniteFloat = 0.0
     high: FiniteFloat = 1.0
     levels: tuple[str, ...] = ()

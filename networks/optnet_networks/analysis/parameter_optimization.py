@@ -35,6 +35,8 @@ class ParameterOptimization(Node):
             round_ = Round(problem=problem, taken=np.array([proposal.values for _, proposal in found]))
             best, spent = self._solve(round_)
             evaluations += spent
+            if np.isnan(best.scores[0]):
+                raise InputError("the evaluator gave no finite outputs for the best inputs found")
             proposal = round_.proposal(best)
             acceptable = proposal.trusted and not proposal.unmet
             if acceptable or not found:
@@ -63,24 +65,28 @@ class ParameterOptimization(Node):
 
     def _solve(self, round_: Round) -> tuple[Rated, int]:
         """The best trial of one search, and the evaluations that it took."""
-        problem, region = round_.problem, round_.region
-        rate = partial(round_.rate, evaluate=self.evaluate)
-        anchor = region.anchor()[None]
-        if not len(region.free):
-            return rate(anchor), 1
-        first = round_.replace(lenient=problem.polish)
-        starts, evaluations = self._starts(first, anchor)
-        if problem.polish:
-            # A value leaves only a thin shell of acceptable inputs, along which a strict search hardly moves.
-            leaders, spent = self._search(first, starts, problem.budget)
-            descents = [polished(round_, rate, point) for point in (leaders[0], *starts[: self.polished_starts])]
-            starts = np.vstack([*(point for point, _ in descents), leaders, anchor])
-            evaluations += spent + sum(count for _, count in descents)
-        leaders, spent = self._search(round_, starts, _shortened(problem.budget) if problem.polish else problem.budget)
-        best = rate(leaders[:1])
-        if np.isnan(best.scores[0]):
-            raise InputError("the evaluator gave no finite outputs for the best inputs found")
-        return best, evaluations + spent + 1
+        anchor = round_.region.anchor()[None]
+        if not len(round_.region.free):
+            return round_.rate(anchor, self.evaluate), 1
+        if round_.problem.polish:
+            return self._solve_with_polish(round_, anchor)
+        starts, screened = self._starts(round_, anchor)
+        leaders, searched = self._search(round_, starts, round_.problem.budget)
+        return round_.rate(leaders[:1], self.evaluate), screened + searched + 1
+
+    def _solve_with_polish(self, round_: Round, anchor: Floats) -> tuple[Rated, int]:
+        """A value leaves only a thin shell of inputs, along which a strict search hardly moves: that one comes last."""
+        rate, budget = partial(round_.rate, evaluate=self.evaluate), round_.problem.budget
+        lenient = round_.replace(lenient=True)
+        starts, screened = self._starts(lenient, anchor)
+        leaders, explored = self._search(lenient, starts, budget)
+        descents = [polished(round_, rate, point, False) for point in (leaders[0], *starts[: self.polished_starts])]
+        descents += [polished(round_, rate, trial.points[0], True) for trial, _ in descents]
+        starts = np.vstack([*(trial.points for trial, _ in descents), leaders, starts[: len(leaders)], anchor])
+        shorter = budget.replace(evaluations=budget.evaluations and 1 + budget.evaluations // 4)
+        leaders, searched = self._search(round_, starts, shorter)
+        best, last = polished(round_, rate, leaders[0], True)
+        return best, screened + explored + searched + last + sum(count for _, count in descents)
 
     def _search(self, round_: Round, starts: Floats, budget: Budget) -> tuple[Floats, int]:
         """The best few rows of inputs, best first, and the evaluations spent."""
@@ -103,7 +109,3 @@ class ParameterOptimization(Node):
         points = np.unique(points, axis=0)
         order = np.argsort(round_.rate(points, self.evaluate).scores, kind="stable")
         return points[order[: self.max_starts]], len(points)
-
-
-def _shortened(budget: Budget) -> Budget:
-    return budget.replace(evaluations=budget.evaluations and 1 + budget.evaluations // 4)

@@ -45,7 +45,7 @@ def linear_relations(table: Table, names: Sequence[str]) -> list[Constraint]:
         return []
     spread = values.std(axis=0)
     # The triangular factor has the columns' geometry in far fewer rows.
-    compact = np.linalg.qr((values - values.mean(axis=0)) / spread / np.sqrt(len(values)), mode="r")
+    compact = np.asarray(np.linalg.qr((values - values.mean(axis=0)) / spread / np.sqrt(len(values)), mode="r"))
     if np.linalg.svd(compact, compute_uv=False)[-1] > _EXACT:
         return []
     independent: list[int] = []

@@ -18,17 +18,16 @@ _MARGIN = 1e-5
 """How far inside a limit the method aims, since it arrives from outside."""
 
 
-def polished(round_: Round, rate: Callable[[Floats], Rated], start: Floats) -> tuple[Floats, int]:
-    """The best point met on the way down from `start`, ranked as the search ranks, and the evaluations spent."""
-    best, evaluations = rate(start[None]), 1
-    if len(round_.region.real):
-        for nearest in (False, True):
-            descent = _Descent(round_, rate, best, nearest)
-            best = descent.run()
-            evaluations += descent.evaluations
-            if round_.targets.met(best.wanted).all():
-                break
-    return best.points[0], evaluations
+def polished(round_: Round, rate: Callable[[Floats], Rated], start: Floats, nearest: bool) -> tuple[Rated, int]:
+    """The best trial met on the way down from `start`, ranked as the search ranks, and the evaluations spent.
+
+    The way leads to the least cost within the goals' limits or, if `nearest`, to the limits alone.
+    """
+    first = rate(start[None])
+    if not len(round_.region.real) or (nearest and round_.targets.miss(first.wanted)[0] < _MARGIN):
+        return first, 1
+    descent = _Descent(round_, rate, first, nearest)
+    return descent.run(), 1 + descent.evaluations
 
 
 class _OutOfStepsError(Exception):
@@ -36,8 +35,6 @@ class _OutOfStepsError(Exception):
 
 
 class _Descent:
-    """Minimizes the cost within the goals' limits or, if `nearest`, the distance from them."""
-
     def __init__(self, round_: Round, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> None:
         self.region, self.targets, self.rate, self.nearest = round_.region, round_.targets, rate, nearest
         self.start = start.points[0]
@@ -60,7 +57,7 @@ class _Descent:
                 bounds=[(0, 1)] * len(self.low),
                 constraints=limits,
                 method="SLSQP",
-                options={"ftol": 1e-7},
+                options={"ftol": 1e-11 if self.nearest else 1e-7},
             )
         return self.best
 
@@ -98,7 +95,8 @@ class _Descent:
             else:
                 cost = targets.objective(rated.wanted) + rated.doubt
                 rooms += _room(rated.wanted, targets.low, targets.high, targets.weight, _MARGIN)
-        return np.nan_to_num(np.column_stack([cost, -rated.excess - _MARGIN, *rooms]), posinf=0.0, neginf=0.0)
+        measured = np.column_stack([cost, -rated.excess - _MARGIN, *rooms])
+        return np.where(np.isfinite(measured), measured, 0.0)
 
 
 def _room(values: Floats, low: Floats, high: Floats, weight: Floats, margin: float = 0.0) -> list[Floats]:

@@ -98,7 +98,7 @@ def _nearest_allowed(shape: Polytope, j: int, value: float, side: int) -> float:
     """The allowed value of input j that is nearest, on either side (0) or strictly on one. NaN if there is none."""
     if shape.whole[j]:
         nearest = np.rint(value) + side
-        return nearest if shape.low[j] <= nearest <= shape.high[j] else np.nan
+        return float(nearest) if shape.low[j] <= nearest <= shape.high[j] else np.nan
     nearest, distance = np.nan, np.inf
     for step in shape.steps[j]:
         if abs(step - value) < distance and (side == 0 or (step - value) * side > 0):

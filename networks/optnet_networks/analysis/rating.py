@@ -35,7 +35,7 @@ class Rated(NamedTuple):
     def best(self) -> "Rated":
         """The batch of the best trial alone."""
         row = [int(np.argmin(np.nan_to_num(self.scores, nan=np.inf)))]
-        return Rated(*(column[row] for column in self[:-1]), self.work)
+        return Rated._make([*(column[row] for column in self[:-1]), self.work])
 
 
 class Round(Message):

@@ -10,7 +10,7 @@ from optnet import InputError
 from optnet_nodes.search import BinarySpace, BoxSpace
 
 from .constraints import Constraint
-from .contract import Input
+from .contract import Input, Kind
 
 Floats = NDArray[np.float64]
 _ANCHOR_NODES = 100_000
@@ -38,7 +38,9 @@ class Region:
     def space(self) -> BinarySpace | BoxSpace:
         """What the search node explores: bits where every choice is between 0 and 1."""
         low, high = self.encode(np.array([self.low, self.high]))
-        kinds = tuple("integer" if j in self.steps else self.inputs[j].kind for j in self.free)
+        kinds: tuple[Kind, ...] = tuple(
+            "integer" if j in self.steps else self.inputs[j].kind for j in self.free.tolist()
+        )
         if "real" not in kinds and (low == 0).all() and (high == 1).all():
             return BinarySpace(size=len(kinds))
         return BoxSpace(low=low, high=high, kinds=kinds)

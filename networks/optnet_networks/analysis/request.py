@@ -1,6 +1,6 @@
 """The request of optimization analysis."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
@@ -9,6 +9,7 @@ from optnet_nodes.regression import Columns
 from optnet_nodes.tables import TableInput
 
 from .constraints import Constraint
+from .contract import Kind
 from .goals import Goal
 
 
@@ -35,10 +36,12 @@ class AnalysisProblem(Message):
     """[low, high] for a numeric input, in place of its measured range; the choices allowed for a categorical one."""
     constraints: Annotated[tuple[Constraint, ...], BeforeValidator(_listed)] = ()
     """Linear constraints on the inputs, such as `a + b + c = 100` or `water <= 0.5*cement`."""
-    kinds: dict[str, Literal["real", "integer", "categorical"]] = {}
+    kinds: dict[str, Kind] = {}
     """By input; by default text is categorical, and a column of whole numbers is integer."""
     group: str | None = None
     """A column: rows with the same value, such as a batch, are held out together."""
+    keep_wild: bool = False
+    """Whether to learn from an output that lies many times the others' range away from them."""
     alternatives: NonNegativeInt = Field(3, le=50)
     """How many distinct other proposals to look for."""
     reach: PositiveFloat = 1.0

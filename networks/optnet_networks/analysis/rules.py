@@ -8,12 +8,15 @@ from pydantic import PositiveInt
 
 import optnet
 from optnet import BoolArray, FloatArray, IntArray, Message
-from optnet_nodes.regression import Model, RegressionResult, Regressor, TrainingSet
+from optnet_nodes.regression import Encoding, Model, RegressionResult, Regressor, TrainingSet
 
 _MOST_COLUMNS_WITH_PRODUCTS = 20
 _FEWEST_ROWS = 3
 _PATIENCE = 4
 _SHORTLIST = 6
+_CONDITION_CHARGE = 3.0
+_WIDEST_GAP = 0.6
+"""In standard deviations."""
 _ALWAYS = (0, -np.inf, 1)
 
 
@@ -75,17 +78,31 @@ class StepRules(Regressor):
 
     def learn(self, training: TrainingSet) -> RegressionResult:
         sample = optnet.rng().permutation(len(training.x))[: self.search_rows]
-        terms = [Terms.of(_Search(training.x[sample], y[sample], self).run()) for y in training.y.T]
+        cuttable = _cuttable(training.x[sample], training.encoding)
+        terms = [Terms.of(_Search(training.x[sample], y[sample], cuttable, self).run()) for y in training.y.T]
         weights = [np.linalg.lstsq(own.values(training.x), y)[0] for own, y in zip(terms, training.y.T, strict=True)]
-        model = RuleModel(encoding=training.encoding, targets=training.targets, terms=terms, weights=weights)
+        model = RuleModel(
+            encoding=training.encoding, targets=training.targets, terms=tuple(terms), weights=tuple(weights)
+        )
         work = sum(len(own) ** 2 for own in weights) * len(sample) * training.x.shape[1] / 20
         return RegressionResult(features=training.features, model=model, work=work)
+
+
+def _cuttable(x: FloatArray, encoding: Encoding) -> BoolArray:
+    """The columns that may have steps. Between the few levels of an experiment, a step's place would be a guess."""
+    cuttable = []
+    for cells, scale, center in zip(x.T, encoding.scale, encoding.center, strict=True):
+        gaps, raw = np.diff(np.unique(cells)), cells * scale + center
+        counts = np.allclose(gaps * scale, 1) and np.allclose(raw, np.rint(raw))
+        cuttable.append(len(gaps) < 2 or gaps.min() < _WIDEST_GAP or counts)
+    return np.array(cuttable)
 
 
 class _Search:
     """Forward selection in which a term that later ones make redundant is dropped at once."""
 
-    def __init__(self, x: FloatArray, y: FloatArray, settings: StepRules) -> None:
+    def __init__(self, x: FloatArray, y: FloatArray, cuttable: BoolArray, settings: StepRules) -> None:
+        self.cuttable = cuttable[:, None]
         self.x, self.y, self.settings = x, (y - y.mean()) / (y.std() or 1.0), settings
         self.order: IntArray = np.argsort(x.T, axis=1, kind="stable")
         width = x.shape[1]
@@ -101,7 +118,7 @@ class _Search:
         most = min(self.settings.max_terms, len(self.x) // 3)
         for _ in range(3 * most):
             basis, residuals = self._pruned(columns)
-            criterion = len(self.x) * np.log(residuals @ residuals + 1e-18) + self.charge * len(columns)
+            criterion = len(self.x) * np.log(residuals @ residuals + 1e-18) + sum(map(self._price, columns))
             best, lowest, idle = (
                 (tuple(columns), criterion, 0) if criterion < lowest - 1e-6 else (best, lowest, idle + 1)
             )
@@ -111,6 +128,9 @@ class _Search:
                 break
             columns[term] = Terms.of([term]).values(self.x)[:, 0]
         return best
+
+    def _price(self, term: Term) -> float:
+        return float(self.charge + _CONDITION_CHARGE * len(term.conditions))
 
     def _pruned(self, columns: dict[Term, FloatArray]) -> tuple[FloatArray, FloatArray]:
         """Drop what does not earn its charge, bar the newest term. Gives an orthonormal basis, and the residuals."""
@@ -153,7 +173,7 @@ class _Search:
         cells = np.take_along_axis(self.x.T, rows, axis=1)
         below = np.arange(1, count)
         sums = np.cumsum(residuals[rows] - residuals[inside].mean(), axis=1)[:, :-1]
-        allowed = (cells[:, 1:] > cells[:, :-1]) & (np.minimum(below, count - below) >= _FEWEST_ROWS)
+        allowed = self.cuttable & (cells[:, 1:] > cells[:, :-1]) & (np.minimum(below, count - below) >= _FEWEST_ROWS)
         gains = allowed * sums**2 * (count / (below * (count - below)))
         for column in np.argsort(-gains.max(axis=1), kind="stable")[:_SHORTLIST].tolist():
             if (gain := gains[column, place := gains[column].argmax()]) > 0:

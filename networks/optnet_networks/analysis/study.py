@@ -10,6 +10,7 @@ from optnet_nodes.regression import RegressionProblem, TrainingSet
 from optnet_nodes.regression.preparation import listed, prepare
 from optnet_nodes.tables import Table
 from optnet_nodes.tables.names import matches
+from optnet_nodes.tables.wild import wild_values
 
 from .constraints import Constraint
 from .contract import Input
@@ -74,8 +75,9 @@ def set_up(request: AnalysisProblem) -> Study:
     """Check a request against its table. Every mistake that can be found without fitting a model is found here."""
     problem = spelled_out(request)
     roles = assign_roles(problem)
-    problem = _with_categories(problem)
+    problem, wild = _without_wild_outputs(_with_categories(problem), roles.outputs)
     training, notes = _training(problem, roles)
+    notes += wild
     table = training.problem().data
     inputs = [_input(problem, table, name, training.encoding.levels.get(name)) for name in training.features]
     steps = measured_steps(table, [each.name for each in inputs if not each.levels])
@@ -120,6 +122,20 @@ def _with_categories(problem: AnalysisProblem) -> AnalysisProblem:
             numbers, cells[known] = np.unique(cells[known], return_inverse=True)
             table = table.replace(values=values, levels=table.levels | {name: tuple(map(_label, numbers))})
     return problem.replace(data=table)
+
+
+def _without_wild_outputs(problem: AnalysisProblem, outputs: tuple[str, ...]) -> tuple[AnalysisProblem, list[str]]:
+    """One mistyped measurement would bend every model, and draw a search for the maximum to itself."""
+    table, notes = problem.data, []
+    for name in () if problem.keep_wild else outputs:
+        cells = table.values[:, [table.index(name)]]
+        for _, wildest, count, low, high in wild_values(cells, np.fmin.reduce(cells), np.fmax.reduce(cells)):
+            if count <= 1 + len(cells) // 100:
+                values = table.values.copy()
+                values[((cells < low) | (cells > high))[:, 0], table.index(name)] = np.nan
+                table = table.replace(values=values)
+                notes.append(f"Took {wildest:g} in {name!r} for a mistake, and so a gap; keep_wild=true keeps it.")
+    return problem.replace(data=table), notes
 
 
 def _training(problem: AnalysisProblem, roles: Roles) -> tuple[TrainingSet, list[str]]:

@@ -20,7 +20,10 @@ from .uncertainty import Uncertainty, credibility, disagreement
 
 _SUPPORT_ROWS = 5000
 _PROBED_ROWS = 200
-_WEIGHT = 2.0
+_NUDGE = 0.04
+"""In standard deviations of the inputs."""
+_LIMIT_RISK = 2.0
+"""A unit of spread at a goal's limit costs as much as this many units of a minimum or maximum."""
 
 
 class Surrogate(Message):
@@ -84,7 +87,8 @@ class Surrogate(Message):
         """The outputs, and the spread of each."""
         each = opinions(self.pool.models, (self._shares + self.says) > 0, self.study.as_table(points))
         predicted = (each * self._shares).sum(axis=2)
-        return predicted, self.uncertainty.spread(self.encode(points), disagreement(each, predicted, self.says))
+        unsure = disagreement(each, predicted, self.says) + self._jumps(points, predicted)
+        return predicted, self.uncertainty.spread(self.encode(points), unsure)
 
     def encode(self, points: FloatArray) -> FloatArray:
         return self.blend.encoding.encode(self.study.as_table(points))
@@ -106,12 +110,22 @@ class Surrogate(Message):
             work=len(points) * len(self.study.units) / 20,
         )
 
+    def _jumps(self, points: FloatArray, predicted: FloatArray) -> FloatArray:
+        """A second difference: next to nothing on a slope, and a step's height beside it, whose place is unsure."""
+        beside = self.blend.predict_rows(self.study.as_table(np.vstack([points + self._nudge, points - self._nudge])))
+        return np.asarray(np.abs(beside[: len(points)] + beside[len(points) :] - 2 * predicted))
+
+    @cached_property
+    def _nudge(self) -> FloatArray:
+        real = [given.kind == "real" and not given.steps for given in self.study.inputs]
+        return np.asarray(_NUDGE * self.study.points.std(axis=0) * real)
+
     def _risk(self, predicted: FloatArray, spread: FloatArray) -> FloatArray:
-        """The spread counts in full for a value, less and less inside a range, and half for a minimum or maximum."""
+        """The spread counts most for a value, less and less inside a range, and half for a minimum or maximum."""
         columns, targets = self._output_goals
         values, spread = predicted[:, columns], spread[:, columns]
         room = np.maximum(np.minimum(values - targets.low, targets.high - values), 0)
-        shares = _WEIGHT * np.exp(-room / spread) + np.abs(targets.sign) / 2
+        shares = _LIMIT_RISK * np.exp(-room / spread) + np.abs(targets.sign) / 2
         return np.asarray((spread * shares) @ targets.weight)
 
     @cached_property

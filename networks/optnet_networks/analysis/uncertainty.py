@@ -10,8 +10,9 @@ from optnet import FloatArray, IntArray, Message
 from .support import Metric, Neighbours
 
 _NEIGHBOURS = 30
-_PRIOR_ROWS = 3.0
-"""The error over all rows counts as much as this many neighbours."""
+_PRIOR_ROWS = (1e6, 100.0, 30.0, 10.0, 3.0)
+_CHARGE = 2.0
+"""The gain in log likelihood that each step towards more local errors must bring."""
 _RIVALRY = 1.6
 """A model whose error is within this factor of the best one's has a say in the uncertainty."""
 
@@ -37,6 +38,9 @@ class Uncertainty(Message):
     """Absolute, by held-out row and output."""
     spacing: float
     """The usual distance from a row to its neighbours."""
+    prior_rows: FloatArray
+    """Per output, how many neighbours the error over all rows counts as. Where errors are alike everywhere it is
+    large, since a search would otherwise chase the luck of a few rows."""
     ratios: FloatArray
     """Per output and in rising order, each held-out error over the spread that the other rows gave there."""
 
@@ -45,8 +49,15 @@ class Uncertainty(Message):
         others = len(units) - np.unique(units, return_counts=True)[1].max()
         neighbours = metric.nearest(metric.rows, max(1, min(_NEIGHBOURS, others)), (units, units))
         spacing = float(neighbours[0].mean()) or 1.0
-        draft = cls(metric=metric, errors=np.abs(errors) + 1e-150, spacing=spacing, ratios=errors[:0])
-        return draft.replace(ratios=np.sort(draft.errors / draft._spread(neighbours, disagreements), axis=0))
+        sizes = np.abs(errors) + 1e-150
+        draft = cls(metric=metric, errors=sizes, spacing=spacing, prior_rows=np.ones(1), ratios=sizes[:0])
+        losses = []
+        for step, rows in enumerate(_PRIOR_ROWS):
+            spread = draft.replace(prior_rows=[rows])._spread(neighbours, disagreements)
+            # The likelihood of Laplace errors, at the best common factor on the spread.
+            losses.append(np.log(spread * (sizes / spread).mean(axis=0)).sum(axis=0) + _CHARGE * step)
+        draft = draft.replace(prior_rows=np.take(_PRIOR_ROWS, np.argmin(losses, axis=0)))
+        return draft.replace(ratios=np.sort(sizes / draft._spread(neighbours, disagreements), axis=0))
 
     def spread(self, x: FloatArray, disagreements: FloatArray) -> FloatArray:
         """About the mean absolute error to expect, by point and output."""
@@ -60,8 +71,7 @@ class Uncertainty(Message):
         distances, rows = neighbours
         # Weights fall to zero at the last neighbour, so the spread has no jumps for a search to exploit.
         weights = 1 - (distances / (distances[:, -1:] + 1e-9 * self.spacing)) ** 2
-        local = np.einsum("pn,pno->po", weights, self.errors[rows]) + _PRIOR_ROWS * self.errors.mean(axis=0)
-        local /= weights.sum(axis=1, keepdims=True) + _PRIOR_ROWS
-        return np.asarray(
-            np.hypot(local * (1 + distances.mean(axis=1, keepdims=True) / self.spacing) / 2, disagreements)
-        )
+        local = np.einsum("pn,pno->po", weights, self.errors[rows]) + self.prior_rows * self.errors.mean(axis=0)
+        local /= weights.sum(axis=1, keepdims=True) + self.prior_rows
+        sparsity = distances.mean(axis=1, keepdims=True) / self.spacing
+        return np.asarray(local * np.hypot(1, 2 * sparsity) / np.hypot(1, 2) + disagreements / 2)
