@@ -2,7 +2,9 @@ description: How far traffic can grow, which upgrades carry it at the least cost
 nodes:
   planner: {type: CapacityPlanning}
   optimizer: {type: parameter-optimization, searcher: Bisection}
-  routing: {type: routing}    # for another delay model: routing.delay=PriorityQueue, or routing.delay=delay-model
+  routing:    # for another delay model: routing.delay=PriorityQueue, or routing.delay=delay-model
+    type: routing
+    router: {type: FlowDeviation, effort: 0}    # any feasible routing settles a question
 connections:
   - planner.optimize -> optimizer.optimize
   - optimizer.evaluate -> planner.evaluate

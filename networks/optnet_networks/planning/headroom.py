@@ -10,7 +10,7 @@ from optnet_nodes.routing import RoutingResult
 from optnet_nodes.routing.contract import Status
 from optnet_nodes.topologies import RoutingProblem
 
-from .result import Headroom
+from .result import Headroom, cause_of
 from .scenarios import grown
 from .sweeps import GrowthSweep, Prober
 
@@ -45,7 +45,7 @@ def headroom(prober: Prober, today: RoutingResult, classes: BoolArray, tolerance
             start=start,
             ratio=ratio,
         )
-        return sweep.factor(prober.last_steps(sweep)[0])
+        return sweep.factor(prober.last_step(sweep))
 
     if today.status == "feasible":
         low, high = 1.0, _ceiling(prober, problem, classes)
@@ -55,17 +55,21 @@ def headroom(prober: Prober, today: RoutingResult, classes: BoolArray, tolerance
         low, high, too_much = SMALLEST_FACTOR, 1.0, today
         if (least := route(low)).status != "feasible":
             if least.status == "infeasible":
-                return Headroom(factor=0.0, status="infeasible", infeasible_from=low, cause=_cause(least))
+                return Headroom(factor=0.0, status="infeasible", infeasible_from=low, cause=cause_of(least))
             proved = edge("infeasible", high, low) if today.status == "infeasible" else None
-            return Headroom(factor=0.0, status="unknown", infeasible_from=proved, cause=_cause(least))
-    factor = edge("feasible", low, high)
-    if optnet.stopping():
-        return Headroom(factor=factor, status="unknown")
-    next_factor = min(factor * (1 + tolerance), high)
-    if (beyond := route(next_factor)).status == "infeasible":
-        return Headroom(factor=factor, status="infeasible", infeasible_from=next_factor, cause=_cause(beyond))
+            return Headroom(factor=0.0, status="unknown", infeasible_from=proved, cause=cause_of(least))
+    # Near the edge a router may miss one routing and find the next, and then the search goes on from there.
+    while True:
+        factor = edge("feasible", low, high)
+        if optnet.stopping():
+            return Headroom(factor=factor, status="unknown")
+        low = next_factor = min(factor * (1 + tolerance), high)
+        if (beyond := too_much if next_factor == high else route(next_factor)).status != "feasible":
+            break
+    if beyond.status == "infeasible":
+        return Headroom(factor=factor, status="infeasible", infeasible_from=next_factor, cause=cause_of(beyond))
     proved = edge("infeasible", high, next_factor) if too_much.status == "infeasible" else None
-    return Headroom(factor=factor, status="unknown", infeasible_from=proved, cause=_cause(beyond))
+    return Headroom(factor=factor, status="unknown", infeasible_from=proved, cause=cause_of(beyond))
 
 
 def _ceiling(prober: Prober, problem: RoutingProblem, classes: BoolArray) -> float:
@@ -77,7 +81,3 @@ def _ceiling(prober: Prober, problem: RoutingProblem, classes: BoolArray) -> flo
     hard = prober.model.hard_capacity if prober.model else links.bpr is None
     full = float((room[sent > 0] / sent[sent > 0]).min(initial=math.inf))
     return max(full, 1.0) * (1.01 if hard else _BEYOND_SOFT_CAPACITY)
-
-
-def _cause(result: RoutingResult) -> str | None:
-    return result.blame.message if result.blame else None

@@ -1,7 +1,7 @@
 """The orchestrator of capacity planning."""
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 import optnet
 from optnet import Node, calls, serves
@@ -12,7 +12,7 @@ from optnet_nodes.topologies import RoutingProblem
 from ..analysis import Outcomes, ParameterProblem, ParameterResult, Trials
 from .headroom import headroom, scopes
 from .request import PlanningRequest
-from .result import FailureCase, Headroom, PlanningResult
+from .result import FailureCase, Headroom, PlanningResult, cause_of
 from .scenarios import Outage, failed, grown, outages, with_every_capacity
 from .sweeps import Prober, ScenarioSweep
 from .upgrades import UpgradeSearch
@@ -27,10 +27,12 @@ class CapacityPlanning(Node):
     """The relative precision of a headroom."""
     max_routings: PositiveInt = 2000
     """After this many routings the search for the cheapest upgrades settles for a set with none to spare."""
+    second_opinions: NonNegativeInt = 20
+    """How many cheaper sets of upgrades to route at the end, in case the router missed a routing on the way."""
 
     optimize = calls(ParameterProblem, ParameterResult)
     route = calls(RoutingRequest, RoutingResult)
-    delay = calls(DelayRequest, DelayModel, beside="route")
+    delay = calls(DelayRequest, DelayModel, beside="route")  # type: ignore[type-abstract]
 
     @serves
     def plan(self, request: PlanningRequest) -> PlanningResult:
@@ -38,10 +40,12 @@ class CapacityPlanning(Node):
         if model is None and self.delay.servers:
             # Asked for once, since it may have to be learned.
             model = self.delay(DelayRequest(problem=with_every_capacity(problem, request.offers)))
-        prober = Prober(self.route.map, self.optimize.map, model)
+        prober = Prober(self.route.map, self.optimize, model)
         (today,) = prober.route(problem)
         future = today if (request.factors == 1).all() else prober.route(grown(problem, request.factors))[0]
-        upgrades, planned = UpgradeSearch(prober, future, request.offers).cheapest(self.max_routings)
+        upgrades, planned = UpgradeSearch(prober, future, request.offers).cheapest(
+            self.max_routings, self.second_opinions
+        )
         return PlanningResult(
             upgrades=upgrades,
             headroom=self._headrooms(prober, today) if request.headroom else {},
@@ -91,5 +95,5 @@ def _case(problem: RoutingProblem, outage: Outage, result: RoutingResult) -> Fai
         status="unknown" if result.status == "not-found" else result.status,
         peak_utilization=float(utilization.max()) if result.status == "feasible" else None,
         lost_mbps=float((problem.demands.rate_mbps - result.problem.demands.rate_mbps).sum()),
-        cause=result.blame.message if result.blame else None,
+        cause=cause_of(result),
     )

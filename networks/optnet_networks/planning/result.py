@@ -23,6 +23,11 @@ _CHEAPEST = {
 }
 
 
+def cause_of(result: RoutingResult) -> str | None:
+    """Why a routing is not feasible."""
+    return result.blame.message if result.blame else None
+
+
 class Headroom(Message):
     """How far some traffic can grow. Between `factor` and `infeasible_from` the answer is unknown."""
 
@@ -76,7 +81,7 @@ class PlanningResult(Result):
     growth: dict[str, float]
     """The factor that was planned for, by class."""
     routings: int
-    """About how many problems were routed."""
+    """How many problems were routed."""
     routing: RoutingResult = Field(exclude=True)
     """The routing of the grown traffic over the upgraded links."""
 

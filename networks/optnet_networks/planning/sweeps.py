@@ -69,7 +69,7 @@ class Prober:
     """One plan's access to the router and the optimizer. It counts the routings."""
 
     route_all: Callable[[list[RoutingRequest]], list[RoutingResult]]
-    optimize_all: Callable[[list[ParameterProblem[ScenarioSweep]]], list[ParameterResult]]
+    optimize: Callable[[ParameterProblem[ScenarioSweep]], ParameterResult]
     model: DelayModel | None
     routings: int = 0
 
@@ -77,9 +77,12 @@ class Prober:
         self.routings += len(problems)
         return self.route_all([RoutingRequest(problem=problem, model=self.model) for problem in problems])
 
-    def last_steps(self, *sweeps: ScenarioSweep) -> list[int]:
-        """For each sweep, the last step at which its verdict was seen to hold."""
-        replies = self.optimize_all([sweep.question() for sweep in sweeps])
-        # Step 0 needs no routing.
-        self.routings += sum(max(reply.evaluations - 1, 0) for reply in replies)
-        return [int(reply.best.inputs["step"]) if reply.status == "reached" else 0 for reply in replies]
+    def last_step(self, sweep: ScenarioSweep) -> int:
+        """The last step at which the sweep's verdict was seen to hold."""
+        if not sweep.steps:
+            return 0
+        reply = self.optimize(sweep.question())
+        step = int(reply.best.inputs["step"]) if reply.status == "reached" else 0
+        # Step 0 needs no routing, neither as the start nor when it wins and is evaluated once more.
+        self.routings += max(reply.evaluations - 1 - (step == 0), 0)
+        return step

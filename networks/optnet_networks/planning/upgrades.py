@@ -7,7 +7,7 @@ needs so far is tried next, and the first that succeeds is the cheapest of all.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -16,18 +16,12 @@ from optnet import FloatArray
 from optnet_nodes.routing import RoutingResult
 from optnet_nodes.routing.contract import Status
 
-from .result import Upgrades
+from .needs import Need, cheapest_meeting, likeliest_cheaper
+from .result import Upgrades, cause_of
 from .scenarios import Upgrade, upgraded
 from .sweeps import Prober, UpgradeSweep
 
 _FAILING: tuple[Status, ...] = ("infeasible", "not-found")
-
-
-class Need(NamedTuple):
-    """Offers of which one must be bought. It is `proved` if the router proved all the others together too little."""
-
-    offers: list[int]
-    proved: bool
 
 
 @dataclass
@@ -38,7 +32,7 @@ class UpgradeSearch:
     unchanged: RoutingResult
     offers: Sequence[Upgrade]
 
-    def cheapest(self, max_routings: int) -> tuple[Upgrades, RoutingResult]:
+    def cheapest(self, max_routings: int, second_opinions: int) -> tuple[Upgrades, RoutingResult]:
         """The plan, and its routing."""
         if self.unchanged.status == "feasible":
             return self._plan([], self.unchanged, "proved", 0.0)
@@ -46,7 +40,7 @@ class UpgradeSearch:
         generous = self._route(everything) if self.offers else self.unchanged
         if generous.status != "feasible":
             status: Literal["infeasible", "unknown"] = "infeasible" if generous.status == "infeasible" else "unknown"
-            return Upgrades(status=status, cause=generous.blame and generous.blame.message), self.unchanged
+            return Upgrades(status=status, cause=cause_of(generous)), self.unchanged
         needs: list[Need] = []
         chosen, result = list[int](), self.unchanged
         while result.status != "feasible" and self.prober.routings < limit and not optnet.stopping():
@@ -54,14 +48,14 @@ class UpgradeSearch:
             if not need.offers or optnet.stopping():
                 break
             needs.append(need)
-            chosen = self._cheapest_meeting(needs)
+            chosen = cheapest_meeting(needs, self._costs)
             optnet.progress("choosing upgrades", self.prober.routings + max_routings - limit, max_routings)
             result = self._route(chosen)
         complete = result.status == "feasible"
         if not complete:
             chosen, result = self._completed(chosen, result) or (everything, generous)
-        chosen, result = self._trimmed(chosen, result, only_free=complete)
-        bound = self._cost(self._cheapest_meeting([need for need in needs if need.proved]))
+        chosen, result = self._reconsidered(needs, *self._trimmed(chosen, result), second_opinions * complete)
+        bound = self._cost(cheapest_meeting([need for need in needs if need.proved], self._costs))
         proved = self._cost(chosen) <= bound * (1 + 1e-9)
         return self._plan(chosen, result, "proved" if proved else "searched" if complete else "stopped", bound)
 
@@ -69,7 +63,7 @@ class UpgradeSearch:
         """Add all the offers that leave the verdict as it is, the least relevant first. The others are the need."""
         proved = result.status == "infeasible"
         order = [offer for offer in np.argsort(self._relevance(result), kind="stable").tolist() if offer not in chosen]
-        kept, needed = list(chosen), []
+        kept, needed = list(chosen), list[int]()
         while order and not optnet.stopping():
             step = self._last_step(("infeasible",) if proved else _FAILING, kept, order, adding=True)
             kept, needed, order = kept + order[:step], needed + order[step : step + 1], order[step + 1 :]
@@ -82,11 +76,9 @@ class UpgradeSearch:
         result = self._route(chosen)
         return (chosen, result) if result.status == "feasible" else None
 
-    def _trimmed(self, chosen: list[int], result: RoutingResult, only_free: bool) -> tuple[list[int], RoutingResult]:
-        """A succeeding set without the upgrades that it can spare. The cheapest set can spare only free ones."""
-        order = [offer for offer in chosen if not (only_free and self.offers[offer].cost)]
-        order.sort(key=lambda offer: -self.offers[offer].cost)
-        kept = [offer for offer in chosen if offer not in order]
+    def _trimmed(self, chosen: list[int], result: RoutingResult) -> tuple[list[int], RoutingResult]:
+        """A succeeding set without the upgrades that it can spare, the dearest first."""
+        kept, order = list[int](), sorted(chosen, key=lambda offer: -self.offers[offer].cost)
         while order and not optnet.stopping():
             step = self._last_step(("feasible",), kept, order, adding=False)
             kept, order = kept + order[step : step + 1], order[step + 1 :]
@@ -106,24 +98,24 @@ class UpgradeSearch:
             ]
         )
 
-    def _cheapest_meeting(self, needs: Sequence[Need]) -> list[int]:
-        if not needs:
-            return []
-        from scipy.optimize import Bounds, LinearConstraint, milp
+    def _reconsidered(
+        self, needs: list[Need], chosen: list[int], result: RoutingResult, tries: int
+    ) -> tuple[list[int], RoutingResult]:
+        """A need that rests on `not-found` may be the router's miss, so cheaper sets that ignore few are tried too."""
+        for _ in range(0 if all(need.proved for need in needs) else tries):
+            cheaper = likeliest_cheaper(needs, self._costs, self._cost(chosen))
+            if cheaper is None or optnet.stopping():
+                break
+            if (trial := self._route(cheaper)).status == "feasible" and self._cost(cheaper) < self._cost(chosen):
+                chosen, result = self._trimmed(cheaper, trial)
+            else:
+                others = [offer for offer in range(len(self.offers)) if offer not in cheaper]
+                needs = [*needs, Need(others, proved=trial.status == "infeasible")]
+        return chosen, result
 
-        meets = np.zeros((len(needs), len(self.offers)))
-        for row, need in enumerate(needs):
-            meets[row, need.offers] = 1
-        costs = np.array([offer.cost for offer in self.offers])
-        solution = milp(
-            # The solver's absolute tolerance must not depend on the currency.
-            costs * (1e4 / (costs.max() or 1.0)),
-            constraints=LinearConstraint(meets, lb=1),
-            integrality=np.ones(len(costs)),
-            bounds=Bounds(0, meets.any(axis=0).astype(float)),
-            options={"mip_rel_gap": 0},
-        )
-        return np.flatnonzero(solution.x > 0.5).tolist()
+    @property
+    def _costs(self) -> FloatArray:
+        return np.array([offer.cost for offer in self.offers])
 
     def _last_step(self, holding: tuple[Status, ...], kept: list[int], order: list[int], adding: bool) -> int:
         sweep = UpgradeSweep(
@@ -135,7 +127,7 @@ class UpgradeSearch:
             order=self._upgrades(order),
             adding=adding,
         )
-        return self.prober.last_steps(sweep)[0]
+        return self.prober.last_step(sweep)
 
     def _upgrades(self, chosen: list[int]) -> tuple[Upgrade, ...]:
         return tuple(self.offers[offer] for offer in chosen)

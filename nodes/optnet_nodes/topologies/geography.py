@@ -27,7 +27,7 @@ def among_neighbours(places: FloatArray, links: Links) -> FloatArray:
         return places
     here, there = np.unique([np.append(links.source, links.target), np.append(links.target, links.source)], axis=1)
     while True:
-        missing = np.isnan(places).any(axis=1)
+        missing = np.isnan(places.sum(axis=1))
         frontier = missing[here] & ~missing[there]
         if not frontier.any():
             return places

@@ -119,7 +119,7 @@ def plain_demands(source: ArrayLike = (), target: ArrayLike = (), rate_mbps: Arr
         target=np.array(target, np.int64),
         rate_mbps=np.array(rate_mbps, np.float64),
         service_class=zeros,
-        max_delay_ms=zeros + np.nan,
+        max_delay_ms=np.full(len(zeros), np.nan),
         max_hops=zeros,
         max_paths=zeros,
     )

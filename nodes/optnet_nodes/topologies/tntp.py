@@ -89,8 +89,8 @@ def with_trips(problem: RoutingProblem, file: TextFile) -> RoutingProblem:
     positions = {name: position for position, name in enumerate(problem.nodes)}
     first_lines = np.tile(line_numbers[kept], 2)[first]
     found = [file.node(line, f"{zone:.15g}", positions) for line, zone in zip(first_lines, zones, strict=True)]
-    source, target = np.array(found, np.int64)[ends].reshape(2, -1)
-    return problem.replace(demands=plain_demands(source, target, rate[kept])).noted(*notes)
+    tails, heads = np.array(found, np.int64)[ends].reshape(2, -1)
+    return problem.replace(demands=plain_demands(tails, heads, rate[kept])).noted(*notes)
 
 
 def _numbers(file: TextFile, words: list[str], lines: list[int]) -> FloatArray:

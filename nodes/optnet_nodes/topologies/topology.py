@@ -153,8 +153,8 @@ def _propagation_ms(edge: Element) -> float:
 
 def _node(key: Hashable, attributes: Mapping[Any, Any]) -> Element:
     plain = {name: value for name, value in attributes.items() if np.isscalar(value)}
-    if np.shape(position := attributes.get("pos")) == (2,):
-        plain |= dict(zip("xy", position, strict=True))  # type: ignore[arg-type]
+    if isinstance(position := attributes.get("pos"), list | tuple | np.ndarray):
+        plain |= dict(zip("xy", position, strict=False))
     return Element((key,), plain, f"the node {key!r}")
 
 
@@ -183,7 +183,7 @@ def from_node_link(data: Mapping[str, Any]) -> Topology:
 
 
 def _hashable(key: Any) -> Hashable:
-    return str(key) if isinstance(key, list | dict) else key  # type: ignore[no-any-return]
+    return str(key) if isinstance(key, list | dict) else key
 
 
 def _matrix(about: Mapping[str, Any]) -> Mapping[Hashable, Mapping[Hashable, float]]:

@@ -9,7 +9,7 @@ from optnet.testing import check_node
 from optnet_networks.planning import Bisection
 from optnet_nodes.delay.contract import DelayModel, DelayRequest
 from optnet_nodes.delay.formulas import MM1Delay
-from optnet_nodes.routing import FlowDeviation
+from optnet_nodes.routing import ECMP, FlowDeviation, RoutingRequest, RoutingResult
 from optnet_nodes.search import BoxSpace
 
 ONE_LINK = {
@@ -108,6 +108,25 @@ def test_the_cheapest_upgrades_are_those_of_brute_force(seed, load, bound):
     assert upgrades.lower_bound <= upgrades.cost == sum(cost for *_, cost in cheapest) > 0
     assert upgrades.cheapest in ("proved", "searched")
     assert status(with_options(problem, [options[each.option] for each in upgrades.chosen])) == "feasible"
+
+
+def test_one_miss_of_the_router_does_not_hide_the_cheapest_set():
+    # Only link 0 needs an upgrade, but the router fails on the cheap one together with both needless ones.
+    links = [{"source": a, "target": b, "capacity_mbps": capacity} for a, b, capacity in (("a", "b", 1), ("b", "c", 9))]
+    problem = {"links": [*links, links[1]], "demands": [{"source": "a", "target": "c", "rate_mbps": 2}]}
+
+    @optnet.node
+    def route(request: RoutingRequest) -> RoutingResult:
+        result = optnet.run(ECMP(), request, jobs=1)
+        missed = request.problem.links.capacity_mbps.tolist() == [3, 20, 20]
+        return result.replace(status="not-found") if missed else result
+
+    options = [(1, 20, 2), (2, 20, 2), (0, 3, 1), (0, 4, 50)]
+    costs = [
+        plan(problem, upgrade_options=options, routing=route(), **{"planner.second_opinions": tries}).upgrades.cost
+        for tries in (0, 20)
+    ]
+    assert costs == [50, 1]
 
 
 def test_a_search_that_is_cut_short_still_gives_a_set_with_none_to_spare():
