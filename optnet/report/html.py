@@ -25,8 +25,8 @@ MAX_NOTEBOOK_ROWS = 15
 MAX_COLUMNS = 50
 MAX_CHARTS = 60
 MAX_CHARACTERS = 4_000
-_HALF_PAGE_PIXELS = 550
 _HALF_PAGE_COLUMNS = 5
+_HALF_PAGE_CHARACTERS = 90
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -38,6 +38,12 @@ class _Excerpt:
     rows: list[list[str]]
     numeric: list[bool]
     omitted: str
+
+    @property
+    def wide(self) -> bool:
+        """Whether it needs the whole width of the page."""
+        longest = max((len(text) for row in self.rows for text in row), default=0)
+        return len(self.header) > _HALF_PAGE_COLUMNS or longest > _HALF_PAGE_CHARACTERS
 
 
 def report_html(result: Message, network: Node, usage: Usage, title: str) -> str:
@@ -53,7 +59,7 @@ def report_html(result: Message, network: Node, usage: Usage, title: str) -> str
         result=result if isinstance(result, Result) else Result(),
         summary=summary,
         diagrams=[image for image, _ in diagrams],
-        narrow_diagram=sum(width for _, width in diagrams) <= _HALF_PAGE_PIXELS,
+        diagram_width=round(sum(width for _, width in diagrams)),
         timed=bool(usage),
         sections=[section for section in sections if section.blocks],
         plotly=_plotly_source() if any(isinstance(block, Chart) for block in blocks) else "",

@@ -41,7 +41,7 @@ def read(source: Any, kinds: Mapping[str, Kind]) -> Table:
             raise InputError(f"{NAME} has no {'columns' if len(values) else 'rows'}")
         notes = [f"Read {_size(values)}."]
         names = unique_names(header, values.shape[1], settings, notes)
-        values = _checked(values, names, lambda row: f"row {row + 1}", notes)
+        notes += _doubts(values, names, lambda row: f"row {row + 1}")
         return Table(names=names, values=values, notes=tuple(notes))
     return _table(_sheet(source, settings, as_written), kinds)
 
@@ -87,8 +87,8 @@ def _table(sheet: Sheet, kinds: Mapping[str, Kind]) -> Table:
         notes.append(
             f"Set aside {counted('column', [name for name in set_aside if set_aside[name] == reason])}: {reason}."
         )
-    values = _checked(
-        values, names, lambda row: f"line {sheet.lines[row]}" if len(sheet.lines) else f"row {row + 1}", notes, found
+    notes += _doubts(
+        values, names, lambda row: f"line {sheet.lines[row]}" if len(sheet.lines) else f"row {row + 1}", found
     )
     return Table(
         names=names,
@@ -155,18 +155,17 @@ def _description(sheet: Sheet, values: Numbers, kinds: Mapping[str, Kind]) -> st
     return " ".join(sentences)
 
 
-def _checked(
-    values: Numbers,
-    names: tuple[str, ...],
-    place: Callable[[int], str],
-    notes: list[str],
-    kinds: Mapping[str, Kind] | None = None,
-) -> Numbers:
-    """The values with gaps for infinities, after pointing out those and any wild values."""
+def _doubts(
+    values: Numbers, names: tuple[str, ...], place: Callable[[int], str], kinds: Mapping[str, Kind] | None = None
+) -> list[str]:
+    """Notes that point out infinite and wild values."""
+    notes = []
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     if len(infinite := np.flatnonzero(np.isinf(lowest) | np.isinf(highest))):
-        notes.append(f"Read infinite values as gaps in {counted('column', [names[column] for column in infinite])}.")
-        return _checked(np.where(np.isinf(values), np.nan, values), names, place, notes, kinds)
+        first = place(int(np.isinf(values[:, infinite[0]]).argmax()))
+        notes.append(
+            f"Check {counted('column', [names[column] for column in infinite])}: a value on {first} is infinite."
+        )
     with np.errstate(over="ignore", invalid="ignore"):
         wild = [
             entry for entry in wild_values(values, lowest, highest) if not kinds or kinds[names[entry[0]]] == "number"
@@ -180,4 +179,4 @@ def _checked(
         )
     if others := [names[column] for column, *_ in wild[_MOST_WILD_NOTES:]]:
         notes.append(f"There are also wild values in {counted('column', others)}.")
-    return values
+    return notes

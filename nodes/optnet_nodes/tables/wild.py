@@ -25,7 +25,7 @@ def wild_values(values: Numbers, lowest: Numbers, highest: Numbers) -> Iterator[
     cleared = ((highest <= high + reach) & (lowest >= low - reach)) | ((lowest == 0) & (highest == 1))
     for position in np.flatnonzero(~cleared).tolist():
         column = np.sort(values[:, position])
-        column = column[: np.searchsorted(column, np.nan)]
+        column = column[np.isfinite(column)]
         if len(column) >= _FEWEST_ROWS:
             above, below = _set_off(column), _set_off(-column[::-1])
             if above or below:

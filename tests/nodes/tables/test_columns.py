@@ -36,7 +36,7 @@ def seconds(*parts):
         (["25%", "50 %"], ",", [0.25, 0.5]),
         (["1E3", "\uff11\uff12"], ",", [1000, 12]),
         (["TRUE", "false", "NA"], ",", [1, 0, None]),
-        (["1", "-", "None", "n/a", "inf"], ",", [1, None, None, None, None]),
+        (["1", "-", "None", "n/a", "inf"], ",", [1, None, None, None, np.inf]),
         (["None", "Na", "NA", "-"], ",", ["None", "Na", None, "-"]),
         (["1Story", "2Story", "1.5Fin", "SLvl"], ",", ["1Story", "2Story", "1.5Fin", "SLvl"]),
         (["1_000", "2_5"], ",", ["1_000", "2_5"]),

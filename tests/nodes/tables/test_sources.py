@@ -60,11 +60,13 @@ def test_a_frame_of_floats_is_neither_copied_nor_changed():
     values = np.ones((20, 3))
     frame = pd.DataFrame(values, copy=False)
     assert np.shares_memory(read_table(frame).values, values)
-    values[3, 1] = np.inf
-    table = read_table(frame)
-    assert np.isnan(table.values[3, 1])
-    assert np.isinf(values[3, 1])
-    assert "infinite values as gaps in column '1'" in table.notes[1]
+    assert values.flags.writeable
+
+
+def test_an_infinite_value_is_kept_and_pointed_out():
+    table = read_table({"x": [*range(20), np.inf]})
+    assert table.values[-1, 0] == np.inf
+    assert table.notes[1:] == ("Check column 'x': a value on row 21 is infinite.",)
 
 
 def test_arrays_need_neither_polars_nor_pandas():
