@@ -3,7 +3,7 @@
 from statistics import NormalDist
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 import optnet
 from optnet import Message, Node, calls, serves
@@ -11,7 +11,7 @@ from optnet_nodes.delay import DelayModel
 from optnet_nodes.queueing import Replay, ReplayRequest
 from optnet_nodes.queueing.intervals import SETTLED_MEMORIES
 from optnet_nodes.queueing.simulator import Confidence, Packets
-from optnet_nodes.routing import Routing, RoutingRequest, RoutingResult
+from optnet_nodes.routing import RoutingRequest, RoutingResult
 from optnet_nodes.routing.audit import audited
 
 from .correction import Corrections
@@ -25,10 +25,10 @@ _SPARE_ERRORS = 3.5
 """Paths are routed this many standard errors below the point at which confirmation would just fail."""
 _BUDGET = 4
 """Times `packets`: the most for all correcting replays together, and for one that a slow queue draws out."""
-_LEAST_MARGIN = 0.015
+_LEAST_MARGIN, _WIDEST_MARGIN = 0.015, 0.25
 _WORTHWHILE_GAIN = 1e-3
-_PATIENCE = 8
-"""Rounds without progress after which a routing that is far from its bounds is given up."""
+_PATIENCE, _FAR = 6, 1.15
+"""After so many rounds without progress, a routing with a delay of so many times its bound is given up."""
 
 
 class Refinement(Message):
@@ -57,8 +57,8 @@ class Refined(Message):
     replay: Replay
     model: DelayModel
     """As corrected when it gave that routing."""
-    rounds: tuple[Round, ...]
-    iterations: int
+    rounds: tuple[Round, ...] = ()
+    iterations: int = 0
 
 
 def worst_ratio(replay: Replay) -> float:
@@ -81,7 +81,7 @@ class ClosedLoop(Node):
     """The most confirming replays."""
     rounds: PositiveInt = 30
     """The most routings."""
-    packets: Packets = Field(default=120_000_000)
+    packets: Packets = 120_000_000
     """The longest confirming replay, unless a queue needs more to settle. Longer ones allow thinner margins."""
 
     route = calls(RoutingRequest, RoutingResult)
@@ -90,61 +90,61 @@ class ClosedLoop(Node):
     @serves
     def refine(self, task: Refinement) -> Refined:
         """Improve a routing until it is confirmed, or the rounds run out."""
-        corrections = Corrections(task.request, task.model)
-        # All bounds hold only if the worst does, so the paths need no correction for their number; the attempts do.
-        risk = (1 - self.confidence) / self.attempts
-        needed_errors = 1.15 * NormalDist().inv_cdf(1 - risk)
-        replay, model, objective = task.replay, task.model, None
-        best, best_model, best_round, iterations = replay, model, 0, 0
+        problem, corrections = task.request.problem, Corrections(task.request, task.model)
+        replay, model, iterations = task.replay, task.model, 0
+        nearest = Refined(confirmed=False, confidence=self.confidence, replay=replay, model=model)
         rounds: list[Round] = []
-        confirmed = False
-        while len(rounds) < self.rounds and not confirmed and not optnet.stopping():
-            optnet.progress("correcting the model by replays", len(rounds), best=objective)
+        while not (nearest.confirmed or self._exhausted(rounds) or optnet.stopping()):
+            optnet.progress("correcting the model by replays", len(rounds))
             corrections.observe(replay)
             full = self._full_length(corrections, replay)
-            margins = _LEAST_MARGIN + (needed_errors + _SPARE_ERRORS) * corrections.scatter / np.sqrt(full)
-            request = corrections.next_request(np.minimum(margins, 0.25))
-            routed = self.route(request)
-            iterations += routed.iterations
-            improves = objective is None or (usable(routed) and routed.objective < objective * (1 - _WORTHWHILE_GAIN))
-            spent = sum(each.packets for each in rounds if not each.confirming)
-            last = len(rounds) == self.rounds - 1 or spent > _BUDGET * self.packets or not usable(routed)
-            enough = _sufficient_length(corrections, needed_errors, full, replay)
-            confirming = bool(enough and (last or not improves)) or (last and worst_ratio(replay) < 1)
-            if confirming and (enough or full) < SETTLED_MEMORIES * replay.memory_packets:
+            if rounds and full < SETTLED_MEMORIES * replay.memory_packets:
                 optnet.warn("the queues change too slowly for a replay to confirm anything; raise loop.packets")
                 break
+            errors = (self._needed_errors + _SPARE_ERRORS) * corrections.scatter / np.sqrt(full)
+            routed = self.route(corrections.next_request(np.minimum(_LEAST_MARGIN + errors, _WIDEST_MARGIN)))
+            iterations += routed.iterations
+
+            enough = _sufficient_length(corrections, self._needed_errors, full, replay)
+            last = self._last_chance(rounds) or not usable(routed)
+            confirming = worst_ratio(replay) < 1 if last else bool(enough) and not _improves(routed, rounds)
             if confirming:
                 routing, packets = replay.routing, enough or full
             elif last:
                 break
             else:
                 routing, model = corrections.towards(routed.routing), corrections.corrected()
-                objective = audited(task.request.problem, routing, model, routed.objective_name).objective
-                packets = int(full * min(_FIRST_SHARE * _GROWTH ** len(rounds), _LAST_SHARE))
-            replay = self._replayed(task, routing, packets, 1 - 2 * risk)
-            ratio = worst_ratio(replay)
+                packets = max(int(full * min(_FIRST_SHARE * _GROWTH ** len(rounds), _LAST_SHARE)), _LEAST_PACKETS // 10)
+            two_sided = max(1 - 2 * self._risk, 0.5)
+            replay = self.replay(ReplayRequest(problem=problem, paths=routing, packets=packets, confidence=two_sided))
+            if optnet.stopping():
+                break
+
+            objective, ratio = audited(problem, routing, model, routed.objective_name).objective, worst_ratio(replay)
             rounds.append(Round(objective=objective, worst_ratio=ratio, packets=packets, confirming=confirming))
             confirmed = confirming and bool(replay.confirmed.all())
-            if confirmed or ratio < max(worst_ratio(best), 1):
-                best, best_model, best_round = replay, model, len(rounds)
-            hopeless = len(rounds) - best_round >= _PATIENCE and worst_ratio(best) > 1.15
-            if hopeless or sum(each.confirming for each in rounds) == self.attempts:
-                break
-        return Refined(
-            confirmed=confirmed,
-            confidence=self.confidence,
-            replay=best,
-            model=best_model,
-            rounds=tuple(rounds),
-            iterations=iterations,
-        )
+            if confirmed or ratio < max(worst_ratio(nearest.replay), 1):
+                nearest = nearest.replace(confirmed=confirmed, replay=replay, model=model)
+        return nearest.replace(rounds=rounds, iterations=iterations)
 
-    def _replayed(self, task: Refinement, routing: Routing, packets: int, confidence: float) -> Replay:
-        request = ReplayRequest(
-            problem=task.request.problem, paths=routing, packets=max(packets, 100_000), confidence=max(confidence, 0.5)
-        )
-        return self.replay(request)
+    @property
+    def _risk(self) -> float:
+        """Of one attempt. A routing passes only if its worst path does, so the number of paths adds none."""
+        return (1 - self.confidence) / self.attempts
+
+    @property
+    def _needed_errors(self) -> float:
+        """About how many standard errors a path's upper limit lies above its mean, skewness included."""
+        return 1.15 * NormalDist().inv_cdf(1 - self._risk)
+
+    def _last_chance(self, rounds: list[Round]) -> bool:
+        spent = sum(each.packets for each in rounds if not each.confirming)
+        return len(rounds) == self.rounds - 1 or spent > _BUDGET * self.packets
+
+    def _exhausted(self, rounds: list[Round]) -> bool:
+        ratios = [each.worst_ratio for each in rounds]
+        stuck = len(ratios) > _PATIENCE and min(ratios[-_PATIENCE:]) > max(min(ratios[:-_PATIENCE]) * 0.97, _FAR)
+        return stuck or len(rounds) == self.rounds or sum(each.confirming for each in rounds) == self.attempts
 
     def _full_length(self, corrections: Corrections, replay: Replay) -> int:
         """The packets that measure the tight paths precisely, within the budget."""
@@ -152,6 +152,12 @@ class ClosedLoop(Node):
         precise = (corrections.scatter[tight].max(initial=0.0) / _WANTED_ERROR) ** 2
         settled = min(_settled_length(replay), _BUDGET * self.packets)
         return int(max(min(max(precise, _LEAST_PACKETS), self.packets), settled))
+
+
+def _improves(routed: RoutingResult, rounds: list[Round]) -> bool:
+    """Whether the router's proposal is worth another round."""
+    present = rounds[-1].objective if rounds else None
+    return present is None or (routed.objective or 0) < present * (1 - _WORTHWHILE_GAIN)
 
 
 def _settled_length(replay: Replay) -> float:

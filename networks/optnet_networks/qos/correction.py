@@ -144,7 +144,7 @@ class Corrections:
         before, after = (np.array([rates.get(key, 0.0) for key in keys]) for rates in (present, wanted))
         both = _routing(keys, after)
         move = both.replace(rate_mbps=after - before).loads(problem) / problem.links.capacity_mbps[:, None]
-        likeness = np.vdot(move, self.last_move) / max(np.linalg.norm(move) * np.linalg.norm(self.last_move), 1e-30)
+        likeness = np.vdot(move, self.last_move) / (np.linalg.norm(move) * np.linalg.norm(self.last_move) + 1e-30)
         self.step = float(np.clip(self.step * (0.5 if likeness < -0.3 else 1.3), _LEAST_STEP, 1))
         self.last_move = move
 

@@ -53,7 +53,7 @@ class DelayModelResult(Result):
     candidates: tuple[str, ...] = ()
     """The constants that were offered."""
     notes: tuple[str, ...] = ()
-    contenders: tuple[LearnedDelay, ...] = Field((), exclude=True)
+    contenders: tuple[LearnedDelay, ...] = Field(default=(), exclude=True)
     """Every model that was trained, if the regressor compared several."""
     samples: Table = Field(exclude=True)
     holdout: Holdout | None = Field(exclude=True)
@@ -75,12 +75,14 @@ class DelayModelResult(Result):
 
     def sections(self) -> Sequence[Section]:
         blocks: list[Block] = [
-            f"Guarantee: {self.guarantee}",
             "Each curve scales the loads of one row, shown as a ring, and keeps its mix of classes and its constants. "
-            "The dots are all the rows, whose mixes differ.",
+            "The dots are all the rows, whose mixes differ. By the guarantee, no curve ever falls."
+            if self.model.increasing
+            else f"No guarantee: {self.guarantee}.",
             *(self._curves(position) for position in range(len(self.model.classes))),
         ]
-        return [Section("Delay curves", blocks + ([self._held_out(self.holdout)] if self.holdout else []))]
+        held_out = [self._held_out(self.holdout)] if self.holdout else []
+        return [Section("Delay curves", [*blocks, *held_out])]
 
     def tables(self) -> Mapping[str, Grid]:
         return {"samples": Grid(self.samples.names, self.samples.values.tolist())}
@@ -113,14 +115,12 @@ class DelayModelResult(Result):
     def _held_out(self, holdout: Holdout) -> Chart:
         shown = slice(None, None, 1 + len(holdout.rows) // _PLOTTED_ROWS)
         columns = zip(self.model.classes, holdout.measured[shown].T, holdout.predicted[shown].T, strict=True)
-        return against_diagonal("On the held-out rows", "measured", "predicted", [
-            {"x": measured, "y": predicted, "name": name} for name, measured, predicted in columns
-        ])  # fmt: skip
-
-
-def against_diagonal(title: str, x: str, y: str, series: Sequence[Mapping[str, Any]]) -> Chart:
-    """Points on logarithmic axes, over the line on which both are equal."""
-    ends = np.quantile(np.concatenate([points["x"] for points in series]), [0, 1])
-    diagonal = {"x": ends, "y": ends, "mode": "lines", "name": "equal", "line": {"dash": "dot", "color": "gray"}}
-    traces = [*({"mode": "markers", **points} for points in series), diagonal]
-    return Chart(title, traces, x, y, {"xaxis": {"type": "log"}, "yaxis": {"type": "log"}})
+        traces = [
+            {"x": measured, "y": predicted, "mode": "markers", "name": name} for name, measured, predicted in columns
+        ]
+        ends = [holdout.measured.min(), holdout.measured.max()]
+        traces.append(
+            {"x": ends, "y": ends, "mode": "lines", "name": "exact", "line": {"dash": "dot", "color": "gray"}}
+        )
+        axes = {"xaxis": {"type": "log"}, "yaxis": {"type": "log"}}
+        return Chart("On the held-out rows", traces, "measured", "predicted", axes)

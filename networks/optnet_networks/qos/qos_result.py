@@ -17,7 +17,7 @@ from optnet_nodes.routing.contract import Blame, Objective
 from optnet_nodes.topologies.problem import RoutingProblem
 
 from .closed_loop import Refined, Round, worst_ratio
-from .delay_result import DelayModelResult, against_diagonal
+from .delay_result import DelayModelResult
 from .replay_selection import Trial, broken_bounds
 
 _PLOTTED_PATHS = 1500
@@ -59,9 +59,9 @@ class QosRoutingResult(RoutingResult):
     """The routings that were replayed on the way."""
     model: LearnedDelay | None = None
     """The best learned model, without corrections."""
-    learning: DelayModelResult | None = Field(None, exclude=True)
-    replay: Replay | None = Field(None, exclude=True)
-    predicted_ms: FloatArray | None = Field(None, exclude=True)
+    learning: DelayModelResult | None = Field(default=None, exclude=True)
+    replay: Replay | None = Field(default=None, exclude=True)
+    predicted_ms: FloatArray | None = Field(default=None, exclude=True)
 
     def path_columns(self) -> dict[str, list[Any]]:
         if self.replay is None:
@@ -132,7 +132,7 @@ class QosRoutingResult(RoutingResult):
         for trial in self.models:
             outcome = f"cannot route: {trial.reason}"
             if trial.replay:
-                outcome = f"off by {trial.typical_factor:.2f}x; {trial.broken_bounds} bounds broken"
+                outcome = f"off by {trial.typical_factor:.2f}x; bounds broken: {trial.broken_bounds}"
             rows.append([trial.name + (" (chosen)" if trial.chosen else ""), outcome])
         return Grid(["model", "its routing in replay"], rows, "Delay models, before correction")
 
@@ -141,19 +141,31 @@ class QosRoutingResult(RoutingResult):
         if not len(paths):
             return []
         paths = paths[np.argsort(-replay.delay_ms[paths] / replay.bound_ms[paths])[:_PLOTTED_PATHS]]
-        delay, names = replay.delay_ms[paths], [self.problem.demand_name(at) for at in self.routing.demand[paths]]
-        limits = {"array": replay.high_ms[paths] - delay, "arrayminus": delay - replay.low_ms[paths], "thickness": 1}
-        common = {"x": replay.bound_ms[paths], "text": names}
-        series = [
-            {**common, "y": delay, "name": "simulated", "error_y": {"type": "data", "symmetric": False, **limits}},
-            {**common, "y": predicted[paths], "name": "predicted", "marker": {"symbol": "x", "size": 5}},
+        bound, delay = replay.bound_ms[paths], replay.delay_ms[paths]
+        limits = {
+            "array": (replay.high_ms[paths] - delay) / bound,
+            "arrayminus": (delay - replay.low_ms[paths]) / bound,
+        }
+        points = {
+            "x": predicted[paths] / bound,
+            "y": delay / bound,
+            "error_y": {"type": "data", "symmetric": False, "thickness": 1, "width": 0, **limits},
+            "text": [self.problem.demand_name(demand) for demand in self.routing.demand[paths]],
+            "mode": "markers",
+            "name": "paths",
+        }
+        top = 1.05 * max((predicted[paths] / bound).max(), 1)
+        lines = [
+            {"x": [0, top], "y": heights, "mode": "lines", "name": name, "line": {"dash": dash, "color": "gray"}}
+            for name, heights, dash in [("bound", [1, 1], "dash"), ("as predicted", [0, top], "dot")]
         ]
-        return [against_diagonal("Delay against bound, predicted and simulated", "bound (ms)", "delay (ms)", series)]
+        title = "Delay against bound, predicted and simulated"
+        return [Chart(title, [points, *lines], "predicted delay / bound", "simulated delay / bound")]
 
     def _broken_chart(self) -> Chart:
         names = [f"{each.routing} (peak load {each.peak_utilization:.0%})" for each in self.comparison]
         broken = [each.broken_bounds for each in self.comparison]
-        trace = {"type": "bar", "x": names, "y": broken, "text": broken}
+        trace = {"type": "bar", "x": names, "y": broken, "text": broken, "textposition": "outside", "cliponaxis": False}
         return Chart("Bounds broken in replay", [trace], "", f"of {len(self.problem.demands.source):,} demands")
 
 

@@ -22,6 +22,7 @@ from .replay_selection import Contest, Standings, Trial
 
 _MOST_SOURCES = 64
 """More sources than this in one class on one link are nearly Poisson."""
+_INTERRUPTED = Blame(cause="delay", message="the run ended before any routing was replayed; this one is from M/M/1")
 
 
 class QosRouting(Node):
@@ -34,7 +35,7 @@ class QosRouting(Node):
 
     route = calls(RoutingRequest, RoutingResult)
     baseline = calls(RoutingRequest, RoutingResult)
-    formulas = calls(DelayRequest, DelayModel, many=True, optional=True)
+    formulas = calls(DelayRequest, DelayModel, many=True, optional=True)  # type: ignore[type-abstract]
     learn = calls(DelayStudy, DelayModelResult)
     select = calls(Contest, Standings)
     refine = calls(Refinement, Refined)
@@ -51,22 +52,24 @@ class QosRouting(Node):
         # What M/M/1 proves holds under any traffic: no path, an overloaded cut, a bound below the empty network's.
         classic = self.route(request.replace(model=MM1Delay()))
         if classic.status == "infeasible" or not usable(classic) or not classic.link_load_mbps.any():
-            return QosRoutingResult(**classic.field_values() | {"lower_bound": None})
-        optnet.best_so_far(_unconfirmed(classic))
+            return _unsimulated(classic)
+        interrupted = _unsimulated(classic, status="not-found", blame=_INTERRUPTED)
+        optnet.best_so_far(interrupted)
         unbounded = problem.demands.replace(max_delay_ms=np.full(len(problem.demands.source), np.inf))
         free = self.route(request.replace(problem=problem.replace(demands=unbounded), model=MM1Delay(), start=None))
 
         learned = None if request.model else self.learn(_study(classic))
         if optnet.stopping():
-            return _unconfirmed(classic)
+            return interrupted
         models = [request.model] if learned is None else list(learned.contenders or [learned.model])
         formulas = [MM1Delay(), *self.formulas.broadcast(DelayRequest(problem=problem))]
         first = request.replace(start=request.start or classic.routing)
-        trials = self.select(Contest(request=first, models=tuple(dict.fromkeys([*models, *formulas])))).trials
+        standings = self.select(Contest(request=first, models=tuple(dict.fromkeys([*models, *formulas]))))
+        trials = standings.trials
         comparison = self._compared(request, trials)
         if optnet.stopping():
-            return _unconfirmed(classic)
-        refined = self.refine(Refinement(request=request, model=trials[0].model, replay=trials[0].replay))
+            return interrupted
+        refined = self.refine(Refinement(request=request, model=trials[0].model, replay=standings.replay))
         found: dict[str, Any] = {
             "models": trials,
             "learning": learned,
@@ -87,10 +90,9 @@ class QosRouting(Node):
         ]
 
 
-def _unconfirmed(routed: RoutingResult) -> QosRoutingResult:
-    """What an early interrupt leaves."""
-    blame = Blame(cause="delay", message="the run ended before any routing was replayed; this one is from M/M/1")
-    return QosRoutingResult(**routed.field_values() | {"status": "not-found", "blame": blame, "lower_bound": None})
+def _unsimulated(classic: RoutingResult, **changes: Any) -> QosRoutingResult:
+    """The M/M/1 routing as the answer, without its lower bound, which may not hold for other delays."""
+    return QosRoutingResult.model_validate(classic.field_values() | {"lower_bound": None} | changes)
 
 
 def _study(first: RoutingResult) -> DelayStudy:

@@ -36,8 +36,8 @@ class Trial(Message):
     typical_factor: float | None = None
     """The factor by which a path's predicted queueing and transmission miss the simulated, as a geometric mean."""
     model: DelayModel = Field(exclude=True)
-    routed: RoutingResult | None = Field(None, exclude=True)
-    replay: Replay | None = Field(None, exclude=True)
+    routed: RoutingResult | None = Field(default=None, exclude=True)
+    replay: Replay | None = Field(default=None, exclude=True)
 
     @property
     def score(self) -> float:
@@ -51,6 +51,8 @@ class Standings(Message):
     """The trials, best first."""
 
     trials: tuple[Trial, ...]
+    replay: Replay
+    """That of the best one's routing."""
 
 
 def broken_bounds(replay: Replay) -> int:
@@ -84,7 +86,7 @@ class ReplaySelection(Node):
         trials.sort(key=lambda trial: (trial.replay is None, trial.score))
         if trials[0].replay is None:
             raise InputError(f"no delay model gave a routing; {trials[0].name}: {trials[0].reason}")
-        return Standings(trials=(trials[0].replace(chosen=True), *trials[1:]))
+        return Standings(trials=(trials[0].replace(chosen=True), *trials[1:]), replay=trials[0].replay)
 
     def _routed(self, request: RoutingRequest, model: DelayModel) -> Trial:
         learned = isinstance(model, LearnedDelay)
@@ -97,7 +99,7 @@ class ReplaySelection(Node):
             routed = self.route(request.replace(model=model, start=routing))
             routing = routed.routing
         if not usable(routed):
-            return Trial(name=model.name, model=model, reason=routed.blame and routed.blame.message)
+            return Trial(name=model.name, model=model, reason=routed.blame.message if routed.blame else None)
         return Trial(name=model.name, model=model, routed=routed, objective=routed.objective)
 
 

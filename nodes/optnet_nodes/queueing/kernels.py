@@ -85,7 +85,7 @@ def schedule(calendar: NDArray[np.int64], event: Index, time: float) -> int:
     minimum, where a heap would mispredict a branch at every level.
     """
     leaves = len(calendar) >> 1
-    entry = (np.float64(time).view(np.int64) & -leaves) | event
+    entry: int = (np.float64(time).view(np.int64) & -leaves) | event
     place = np.uint64(leaves + event)
     calendar[place] = entry
     while place > np.uint64(1):

@@ -109,3 +109,18 @@ def test_odd_demands_are_carried():
 
 def test_it_keeps_the_contracts():
     assert check_node("qos-routing", problem=triangle(2), **QUICK).status == "feasible"
+
+
+def test_bursts_too_long_for_the_budget_confirm_nothing():
+    slow = {"model": "on-off", "on_ms": 20_000, "off_ms": 20_000}
+    result = solve(triangle(1000, slow), model=PriorityDelay(), **{"loop.packets": 100_000})
+    assert result.status == "not-found"
+    assert "raise loop.packets" in result.warnings[0]
+
+
+def test_a_routing_just_over_its_bound_is_not_confirmed():
+    link = {"source": "a", "target": "b", "capacity_mbps": 10}
+    demand = {"source": "a", "target": "b", "rate_mbps": 5}
+    for bound, status in [(1.99, "not-found"), (2.06, "feasible")]:  # the true delay is 2 ms
+        problem = {"links": [link], "demands": [demand | {"max_delay_ms": bound}]}
+        assert solve(problem, model=PriorityDelay(), **{"loop.rounds": 5}).status == status

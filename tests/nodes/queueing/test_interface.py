@@ -13,7 +13,7 @@ from tests.benchmarks.queue_theory import on_off_delay
 BURSTY = {"model": "on-off", "on_ms": 10, "off_ms": 20}
 
 
-def simulate(loads, seed=1, traffic="poisson", packets=None, **settings):
+def simulate(loads, seed=2, traffic="poisson", packets=None, **settings):
     simulator = InterfaceSimulator(**{"confidence": 0.999, "precision": 0.03} | settings)
     rates = [10 * np.asarray(load) for load in loads]
     return optnet.run(

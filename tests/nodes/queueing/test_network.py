@@ -6,6 +6,7 @@ import pytest
 import optnet
 from optnet.testing import check_node
 from optnet_nodes import NetworkSimulator
+from tests.benchmarks import simpy_models
 
 
 def problem_of(links, demands, **rest):
@@ -52,7 +53,6 @@ def test_a_packet_keeps_its_size_and_order_from_hop_to_hop(propagation):
 
 
 def test_agrees_with_simpy_on_a_bursty_ring():
-    simpy_models = pytest.importorskip("tests.benchmarks.simpy_models", reason="SimPy is in the group `peers`")
     links = [("a", "b", 10, 0), ("b", "c", 8, 0), ("c", "a", 12, 0), ("a", "c", 5, 0)]
     demands = [("a", "c", 3, "AF1", 99), ("b", "a", 1.5, "EF", 99), ("c", "b", 2.5, "AF2", 99)]
     paths = [(0, [0, 1], 2), (0, [3], 1), (1, [1, 2], 1.5), (2, [2, 0], 2.5)]
