@@ -47,7 +47,7 @@ def tighten(flows: Flows, stiffness: float, lateness: float, classic: bool = Fal
 
 def enforce(flows: Flows, target: float = math.inf) -> bool:
     """Find the best rates under which the open paths meet their bounds. Give up if that cannot beat `target`."""
-    scale = flows.value()
+    scale = flows.scale()
     previous, stalls = math.inf, 0
     for turn in range(_MOST_STEPS):
         needed = (flows.value() + flows.reading.penalty - target) / 2 if turn else 0.0

@@ -45,7 +45,7 @@ class Brancher:
         flows = self.flows
         while flows.iterations < self._end:
             self._add_runners_up()
-            best, self._target = flows.snapshot(), flows.value() * (1 - _LEAST_GAIN)
+            best, self._target = flows.snapshot(), flows.value() - _LEAST_GAIN * flows.scale()
             if not self._reverse_one():
                 flows.restore(best)
                 return

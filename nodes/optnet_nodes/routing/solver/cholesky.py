@@ -23,16 +23,16 @@ def add_scaled(target: Floats, scale: float, source: Floats) -> None:
 
 
 @inner
-def factorize(matrix: Floats, size: int) -> None:
-    """Factorize in place. Paths often differ by the same links, and a slight ridge lets such a matrix through."""
+def factorize(matrix: Floats, size: int, dependent: Floats) -> None:
+    """Factorize in place. A row that depends on those above gets a tiny pivot, which `dependent` notes."""
     for row in range(size):
         ridge = _RIDGE * matrix[row, row] + 1e-150
         for above in range(row):
             if matrix[above, row] != 0:
                 add_scaled(matrix[row, row:size], -matrix[above, row], matrix[above, row:size])
-        dependent = matrix[row, row] < ridge
-        matrix[row, row] = math.sqrt(ridge if dependent else matrix[row, row])
-        scale = 0.0 if dependent else 1 / matrix[row, row]
+        dependent[row] = ridge if matrix[row, row] < ridge else 0.0
+        matrix[row, row] = math.sqrt(ridge if dependent[row] else matrix[row, row])
+        scale = 0.0 if dependent[row] else 1 / matrix[row, row]
         for column in range(row + 1, size):
             matrix[row, column] *= scale
 

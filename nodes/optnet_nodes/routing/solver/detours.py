@@ -13,6 +13,7 @@ from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Records, inner
 DETOUR = record(
     toll=np.float64,
     gradient=np.float64,  # where the step begins
+    appeal=np.float64,  # minus the gradient where the round begins
     path=np.uint32,
     main=np.uint32,
     service=np.uint32,
@@ -28,6 +29,7 @@ WATCH = record(
     first=np.uint32,
     end=np.uint32,
 )
+_CANDIDATE_MARKUP = 1.15
 _WATCHED_SLACK = 0.25
 _MOST_SLACK_WATCHES = 200
 
@@ -52,7 +54,7 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
         demand, first, end = pool.demands[index], pool.first[index], pool.first[index + 1]
         if end - first < 2:
             continue
-        main, most, used = first, -1.0, 0
+        main, most, used, dearest = first, -1.0, 0, 0.0
         for number in range(first, end):
             path = pool.paths[number]
             path.price = path.toll + path_sum(loads.cost, demand.service, pool.hops, path.first, path.end)
@@ -60,6 +62,7 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
                 path.open, path.stiffness, path.pressure = False, 0.0, 0.0
             else:
                 used += not path.banned
+                dearest = path.price if path.price > dearest else dearest
             if path.rate > most and not path.banned:
                 main, most = number, path.rate
         for number in range(first, end):
@@ -68,7 +71,7 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
                 continue
             if path.rate == 0 and not path.pinned:
                 if merit.bounds == PINNED:
-                    if path.banned:
+                    if path.banned or path.price > _CANDIDATE_MARKUP * dearest:
                         continue
                 elif path.price >= pool.paths[main].price or used >= demand.max_paths:
                     continue

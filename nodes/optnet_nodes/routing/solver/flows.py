@@ -19,6 +19,7 @@ from .state import LINK, Loads, Merit, Pool
 
 _FIRST_MARGIN = 0.1
 _LEAST_MARGIN = 1e-11
+_MOST_LINKS_SOLVED_JOINTLY = 600
 _BLOCK_SIZE = 256
 _BLOCK_WATCHES = 2048
 _BACKTRACKS = 30
@@ -101,6 +102,10 @@ class Flows:
             + beyond
             + loads.links["propagation"] @ loads.load.sum(axis=1)
         )
+
+    def scale(self) -> float:
+        """The change in the merit that doubles the objective, to first order. A moved pole stands for the peak."""
+        return self.value() if self.merit.pole == 1 else self.reading.turnover
 
     def reload(self) -> None:
         """Add up the loads afresh, after a change to the paths."""
@@ -203,7 +208,8 @@ class Flows:
     def _make_room(self, paths: int, hops: int) -> None:
         """Allocate for the worst case. Memory that is never touched costs nothing."""
         self._room = (paths, hops)
-        links, size = len(self.loads.links), min(paths, _BLOCK_SIZE)
+        links = len(self.loads.links)
+        size = min(paths, 2 * links + 64 if links <= _MOST_LINKS_SOLVED_JOINTLY else _BLOCK_SIZE)
         self._model = Model(
             detours=np.empty(paths, DETOUR),
             links=np.empty(hops + (paths - len(self.pool.demands)) * min(len(self.problem.nodes), hops), np.uint32),

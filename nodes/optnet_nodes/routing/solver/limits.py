@@ -83,10 +83,10 @@ def complete(flows: Flows, min_share: float, gap: float) -> None:
         before, value = flows.snapshot(), flows.value()
         if not flows.generate(_FORBIDDING)[1]:
             return
-        if not settle(flows, min_share) or flows.value() > value * (1 + 1e-9):
+        if not settle(flows, min_share) or flows.value() > value:
             flows.restore(before)
             return
-        if flows.value() > value * (1 - gap):
+        if flows.value() > value - gap * flows.scale():
             return
 
 

@@ -74,8 +74,9 @@ def _price_links(loads: Loads, merit: Merit) -> tuple[float, float]:
             loads.cost[index, service] += merit.equilibrium * loads.delay[index, service]
         for service in range(classes):
             for other in range(classes):
-                # Symmetric and never negative, which the slopes between classes need not be.
-                shared = abs(loads.slope[index, service, service] * loads.slope[index, other, other]) ** 0.5
+                # A step needs a symmetric matrix, which the slopes between classes are not.
+                there, back = loads.slope[index, service, other], loads.slope[index, other, service]
+                shared = there if there < back else back
                 loads.curvature[index, service, other] = bend / (link.capacity * link.capacity)
                 loads.curvature[index, service, other] += shared if merit.equilibrium else 0.0
     return objective, past_knee

@@ -10,7 +10,7 @@ from .cholesky import add_outer, add_scaled, dot, factorize, remove, solve
 from .detours import Model, along, find_effect, list_detours, list_watches, press, spread
 from .state import Loads, Merit, Pool, Records, entry, inner, record
 
-MEMBER = record(detour=np.uint32, free=np.bool_, amount=np.float64)
+MEMBER = record(detour=np.uint32, free=np.bool_, amount=np.float64, gradient=np.float64)
 _ROUNDS = 4
 _SWEEPS = 12
 _TOUCHING = 1e-12
@@ -41,23 +41,25 @@ def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> 
             loads.origin[link, service], loads.change[link, service] = loads.load[link, service], 0.0
     detours = model.detours[: list_detours(pool, loads, merit, model)]
     watched = list_watches(pool, model)
-    for detour in detours:
-        detour.gradient = detour.toll + along(loads.cost, model.links, detour)
-
-    gain = 0.0
-    for _ in range(_ROUNDS):
+    gain, crowded = 0.0, len(detours) > 8 * len(block.members)
+    for turn in range(_ROUNDS):
+        for detour in detours:
+            detour.appeal = -detour.toll - along(loads.cost, model.links, detour)
+            if turn == 0:
+                detour.gradient = -detour.appeal
         swept = 0.0
-        for _ in range(_SWEEPS if len(detours) > len(block.members) else 2):
+        for _ in range(_SWEEPS if crowded else 2):
             last = _sweep(pool, loads, model, detours, watched)
             swept += last
             if last <= 0.003 * (gain + swept):
                 break
-        if swept < 1e-4 * gain:
+        if swept < 1e-3 * gain:
             break
         size = _choose_members(pool.paths, detours, block, watched)
-        _build_system(loads, model, block, size, watched)
-        gain += swept + _descend(pool.paths, model, block, size, watched)
-        _apply(pool, loads, model, block, size, watched)
+        crowded = size > 0.7 * len(block.members)
+        _build_system(pool.paths, loads, model, block, size, watched)
+        _descend(pool.paths, model, block, size, watched)
+        gain += swept + _apply(pool, loads, model, block, size, watched)
 
     slope = 0.0
     for path in pool.paths:
@@ -89,6 +91,9 @@ def _sweep(pool: Pool, loads: Loads, model: Model, detours: Records, watched: in
     """Minimize the model along each detour in turn, and return the gain."""
     gain, effect = 0.0, model.effect[:watched]
     for detour in detours:
+        entering = pool.paths[detour.path].goal == 0
+        if entering and detour.appeal <= 1e-14 * pool.paths[detour.main].price:
+            continue
         gradient = detour.toll + along(loads.cost, model.links, detour)
         sign = -1.0 if gradient > 0 else 1.0
         room = _room(pool.paths[detour.path if gradient > 0 else detour.main])
@@ -97,6 +102,9 @@ def _sweep(pool: Pool, loads: Loads, model: Model, detours: Records, watched: in
         curvature = 0.0
         for place in range(detour.first, detour.end):
             curvature += loads.curvature[model.links[place], detour.service, detour.service]
+        # Many demands can make the same detour. Once some have, the rest would only split off slivers.
+        if entering and -gradient < 0.5 * detour.appeal and curvature * room > -gradient:
+            continue
         if watched:
             find_effect(loads.slope, model, detour, effect)
         for index in range(watched):
@@ -139,7 +147,7 @@ def _choose_members(paths: Records, detours: Records, block: Block, watched: int
 
 
 @inner
-def _build_system(loads: Loads, model: Model, block: Block, size: int, watched: int) -> None:
+def _build_system(paths: Records, loads: Loads, model: Model, block: Block, size: int, watched: int) -> None:
     """Set the members' gradient and effects, and factorize their Hessian."""
     for index in range(watched):
         watch = model.watches[index]
@@ -148,7 +156,7 @@ def _build_system(loads: Loads, model: Model, block: Block, size: int, watched: 
     weighted = model.effect[:watched]
     for row in range(size - 1, -1, -1):
         detour = model.detours[block.members[row].detour]
-        block.gradient[row] = detour.toll + along(loads.cost, model.links, detour)
+        block.gradient[row] = block.members[row].gradient = detour.toll + along(loads.cost, model.links, detour)
         effect = block.effects[row * watched : (row + 1) * watched]
         find_effect(loads.slope, model, detour, effect)
         for index in range(watched):
@@ -160,13 +168,16 @@ def _build_system(loads: Loads, model: Model, block: Block, size: int, watched: 
         for place in range(detour.first, detour.end):
             for service in range(block.response.shape[1]):
                 block.response[model.links[place], service] = 0.0
-    factorize(block.factor, size)
+    factorize(block.factor, size, block.scratch)
+    # Others can replace a dependent member at no cost. A nudge empties it, which keeps the paths in use few.
+    for row in range(size):
+        block.gradient[row] += 100 * block.scratch[row] * paths[model.detours[block.members[row].detour].path].goal
 
 
 @inner
-def _descend(paths: Records, model: Model, block: Block, size: int, watched: int) -> float:
+def _descend(paths: Records, model: Model, block: Block, size: int, watched: int) -> None:
     """Go towards the members' joint minimum, turning wherever a path empties or a bound begins to press."""
-    gain, drift = 0.0, model.effect[:watched]
+    drift = model.effect[:watched]
     for _ in range(size + watched):
         for row in range(size):
             block.direction[row] = -block.gradient[row]
@@ -180,7 +191,6 @@ def _descend(paths: Records, model: Model, block: Block, size: int, watched: int
         for index in range(watched):
             if drift[index] * length > block.slack[index]:
                 length, touched = block.slack[index] / drift[index], index
-        gain -= length * (1 - length / 2) * dot(block.gradient[:size], block.direction[:size])
         for index in range(watched):
             slack = block.slack[index] - length * drift[index]
             block.slack[index] = slack if slack > 0 else 0.0
@@ -203,7 +213,6 @@ def _descend(paths: Records, model: Model, block: Block, size: int, watched: int
                     remove(block.factor, size, row, block.scratch)
         else:
             break
-    return gain
 
 
 @inner
@@ -223,8 +232,8 @@ def _longest_step(paths: Records, detours: Records, block: Block, size: int) -> 
 
 
 @inner
-def _apply(pool: Pool, loads: Loads, model: Model, block: Block, size: int, watched: int) -> None:
-    """Bring costs and pressures up to date with the members' moves."""
+def _apply(pool: Pool, loads: Loads, model: Model, block: Block, size: int, watched: int) -> float:
+    """Bring costs and pressures up to date with the members' moves, and return their gain."""
     drift = model.effect[:watched]
     for index in range(watched):
         drift[index] = 0.0
@@ -234,3 +243,8 @@ def _apply(pool: Pool, loads: Loads, model: Model, block: Block, size: int, watc
         add_scaled(drift, member.amount, block.effects[row * watched : (row + 1) * watched])
     for index in range(watched):
         press(pool.hops, loads.slope, model.watches[index], drift[index], loads.cost)
+    gain = 0.0
+    for member in block.members[:size]:
+        detour = model.detours[member.detour]
+        gain -= member.amount * (member.gradient + detour.toll + along(loads.cost, model.links, detour)) / 2
+    return gain

@@ -40,7 +40,7 @@ def relax(flows: Flows, objective: Objective, gap: float, found: Relaxation, cla
         stalled = waited > _PATIENCE and not classic
         if past_knee and (found.gap < 0.02 or stalled) and flows.sharpen():
             least = 1.0
-        elif stalled or turnover - cheapest <= gap * min(turnover, flows.value()):
+        elif stalled or turnover - cheapest <= gap * min(turnover, flows.scale()):
             return
         if classic:
             flows.deviate()

@@ -17,7 +17,9 @@ from .state import BY_SHARE, ENFORCED, IGNORED
 _SEARCH_WORK = 1_500_000
 """The local search's budget, in steps times hops of known paths."""
 _MOST_SEARCH_STEPS = 1_500
+_LEAST_SEARCH_STEPS = 20
 _MOST_WIDTHS = 60
+_WIDTH_TO_CHOOSE_AT = 3
 _NEARLY_PUNCTUAL = 3e-3
 """The lateness at which multipliers take over from the penalty by share."""
 
@@ -50,8 +52,8 @@ class Solver:
             self._solve()
         if self._best is not None:
             flows.restore(self._best)
-        else:
-            flows.reload()
+        elif self.relaxation.proof is None:
+            merge_thin(flows, self.request.min_share)
         return flows.paths.routing()
 
     def _solve(self) -> None:
@@ -163,14 +165,23 @@ class Solver:
         """Improve a feasible routing, at every width of a linear objective's barrier."""
         flows, min_share, steps = self.flows, self.request.min_share, self._steps()
         for width in range(_MOST_WIDTHS):
+            if width == _WIDTH_TO_CHOOSE_AT:
+                self._choose_afresh()
             complete(flows, min_share, self.options.gap)
             self._keep()
             stiffness = min(flows.merit.stiffness, 100 * unit_stiffness(flows))
-            if width % 3 == 0:
+            if width % 3 == 0 and steps >= _LEAST_SEARCH_STEPS:
                 Brancher(flows, min_share, stiffness, steps // (1 + width), self._keep).improve()
             flows.remeasure(stiffness=stiffness)
             if not narrow(flows, self.objective, self.options.gap) or not settle(flows, min_share):
                 break
+
+    def _choose_afresh(self) -> None:
+        """A narrower barrier favours other paths, which the penalty by share finds sooner than branching does."""
+        flows = self.flows
+        before, value = flows.snapshot(), flows.value()
+        if not self._attempt(3 * unit_stiffness(flows)) or flows.value() >= value:
+            flows.restore(before)
 
     def _steps(self) -> int:
         return round(self.options.effort * min(_MOST_SEARCH_STEPS, _SEARCH_WORK / self.flows.paths.filled))
