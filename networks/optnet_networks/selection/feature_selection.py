@@ -1,14 +1,12 @@
 """The orchestrator between a search for binary vectors and a regressor: Figure 2 of the optimization-networks paper."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, cast
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import NonNegativeFloat
 
 import optnet
-from optnet import BoolArray, Chart, Failure, Grid, IntArray, Message, Section
+from optnet import BoolArray, Failure, IntArray
 from optnet_nodes.regression import (
     Model,
     RegressionProblem,
@@ -22,68 +20,15 @@ from optnet_nodes.regression import (
 )
 from optnet_nodes.regression.problem import Estimate
 from optnet_nodes.regression.subsets import leading, spread_sizes
-from optnet_nodes.search import BinarySpace, Budget, Candidates, Flips, History, Scores, SearchRequest, SearchResult
+from optnet_nodes.search import BinarySpace, Budget, Candidates, Flips, Scores, SearchRequest, SearchResult
 
+from .selection import Selection, SelectionResult
+
+_LUCK = 3
+_FINALISTS = 4
+_FINAL_ROUNDS = 4
 _ROWS_PER_FEATURE = 20
 """Random subsets are kept small enough for the rows to tell them apart."""
-
-
-class Selection(Message):
-    """What a search for features is about. Its candidates have a place for each feature that is not required."""
-
-    training: TrainingSet
-    price: float
-    """What each feature adds to a score."""
-    work_each: float = 0.0
-
-    @cached_property
-    def free(self) -> IntArray:
-        """The positions of the features that the search decides on."""
-        features = self.training.features
-        return np.delete(np.arange(len(features)), [features.index(name) for name in self.training.include])
-
-    def masks(self, candidates: BoolArray) -> BoolArray:
-        """The candidates with the required features put in."""
-        if not self.training.include:
-            return candidates
-        masks = np.ones((len(candidates), len(self.training.features)), bool)
-        masks[:, self.free] = candidates
-        return masks
-
-
-class FrontPoint(Message):
-    """The best subset found of its size."""
-
-    estimated_error: float
-    features: tuple[str, ...]
-
-
-class SelectionResult(RegressionResult):
-    """The chosen features and their model."""
-
-    front: tuple[FrontPoint, ...] = ()
-    """Error against size: the subsets that no smaller one beats, smallest first."""
-    stop_reason: str = ""
-    """Why the search ended."""
-    regressor: dict[str, Any] = {}
-    """What else the regressor says of the model, such as its `settings`."""
-    history: History | None = Field(None, exclude=True)
-
-    def facts(self) -> dict[str, object]:
-        return super().facts() | {"Subsets fitted": f"{self.evaluations:,} (stopped by: {self.stop_reason})"}
-
-    def sections(self) -> Sequence[Section]:
-        sections = [*super().sections()]
-        if self.front:
-            sizes, errors = [len(point.features) for point in self.front], [p.estimated_error for p in self.front]
-            curve = {"x": sizes, "y": errors, "mode": "lines+markers"}
-            chart = Chart("The best subset found of each size", [curve], x="features", y="estimated error")
-            sections.append(Section("Error against number of features", [chart, self.tables()["front"]]))
-        return [*sections, self.history.section("estimated error")] if self.history else sections
-
-    def tables(self) -> Mapping[str, Grid]:
-        rows = [[len(point.features), point.estimated_error, ", ".join(point.features)] for point in self.front]
-        return {**super().tables(), "front": Grid(["size", "estimated error", "features"], rows)}
 
 
 class FeatureSelection(Regressor):
@@ -91,8 +36,8 @@ class FeatureSelection(Regressor):
 
     estimate: Estimate = "own"
     """How the regressor judges a subset: its own best way, the MAE on half of the rows, or that over five folds."""
-    size_penalty: NonNegativeFloat = 0.0
-    """What each feature adds to a subset's error, as a share of the error of the mean."""
+    size_penalty: NonNegativeFloat | None = None
+    """What each feature adds to a subset's score, as a share of the mean's error; by default, enough to offset luck."""
     warm_start: bool = True
     """Whether the search starts from subsets that the regressor suggests, such as a stepwise solution."""
     budget: Budget = Budget(work=30e6)
@@ -119,15 +64,14 @@ class FeatureSelection(Regressor):
             return self._fitted(training.only(training.include), SelectionResult, stop_reason="exhausted")
         starts = self._starts(training)
         found = self.search(self._request(selection, starts, room))
-        front = found.front
-        points = zip(front.objectives[:, 0], selection.masks(front.values), strict=True) if front else ()  # type: ignore[index]
+        best, error, work = self._winner(selection, found)
         return self._fitted(
-            training.only(_names(training, selection.masks(found.best[None])[0])),
+            training.only(selection.names(best)),
             SelectionResult,
-            spent=starts.work + found.work,
-            estimated_error=found.score - price * (found.best.sum() + len(training.include)),
+            spent=starts.work + found.work + work,
+            estimated_error=error,
             evaluations=found.evaluations,
-            front=[FrontPoint(estimated_error=error, features=_names(training, mask)) for error, mask in points][::-1],
+            front=selection.front(found),
             stop_reason=found.stop_reason,
             history=found.history,
         )
@@ -159,8 +103,15 @@ class FeatureSelection(Regressor):
 
     def _scores(self, selection: Selection, subsets: Subsets, sizes: IntArray) -> Scores:
         reply = score_subsets(subsets, self.score, self.regress, selection.work_each)
+        if selection.price is not None:
+            values = reply.errors + selection.price * sizes
+        elif reply.charges_for_size:
+            values = reply.errors
+        else:
+            # Among many subsets some idle feature always lowers a held-out error, by a share of about 1 / rows.
+            values = reply.errors * (1 + _LUCK * sizes / len(selection.training.rows))
         return Scores(
-            values=reply.errors + selection.price * sizes,
+            values=values,
             objectives=np.column_stack([reply.errors, sizes]),
             work=reply.work,
             causes=reply.causes,
@@ -188,7 +139,32 @@ class FeatureSelection(Regressor):
             work_each = self.score(Subsets(training=training, masks=probe)).work
         selection = selection.replace(work_each=work_each)
         space = BinarySpace(size=size, max_ones=room, typical_ones=typical)
-        return SearchRequest(space=space, subject=selection, starts=rows, budget=self.budget, keep=1)
+        return SearchRequest(
+            space=space, subject=selection, starts=rows, budget=self.budget, keep=1, work_each=work_each
+        )
+
+    def _winner(self, selection: Selection, found: SearchResult) -> tuple[BoolArray, float | None, float]:
+        """The best candidate, its error, and the work of making sure.
+
+        The best of many noisy estimates was mostly lucky, so the front's best few are judged again on new draws.
+        """
+        front = found.front
+        if front is None or front.objectives is None:
+            return found.best, None, 0.0
+        order = front.scores.argsort(kind="stable")[:_FINALISTS]
+        finalists, errors = front.values[order], front.objectives[order, 0]
+        rounds = min(_FINAL_ROUNDS, found.evaluations // (4 * _FINALISTS))
+        was_charged_for_luck = selection.price is None and front.scores[order[0]] > errors[0]
+        if not was_charged_for_luck or not rounds or len(order) == 1:
+            return finalists[0], errors[0], 0.0
+        seeds = optnet.rng().integers(1 << 32, size=rounds).tolist()
+        redrawn = [selection.replace(training=selection.training.replace(split_seed=seed)) for seed in seeds]
+        replies = [self.evaluate(Candidates(values=finalists, subject=subject)) for subject in redrawn]
+        scores = np.mean([reply.values for reply in replies], axis=0)
+        if np.isfinite(scores).all():
+            errors = np.mean([cast(optnet.FloatArray, reply.objectives)[:, 0] for reply in replies], axis=0)
+        best = scores.argmin() if np.isfinite(scores).all() else 0
+        return finalists[best], errors[best], sum(reply.work for reply in replies)
 
     def _fitted(self, training: TrainingSet, build: Any, spent: float = 0.0, **fields: Any) -> SelectionResult:
         fit = self.regress(training.problem())
@@ -196,7 +172,3 @@ class FeatureSelection(Regressor):
         said = {name: value for name, value in fit.to_json().items() if name in extras} if extras else {}
         result = build(features=fit.features, model=fit.model, work=spent + fit.work, regressor=said, **fields)
         return cast(SelectionResult, result)
-
-
-def _names(training: TrainingSet, mask: BoolArray) -> tuple[str, ...]:
-    return tuple(map(training.features.__getitem__, np.flatnonzero(mask).tolist()))

@@ -41,7 +41,7 @@ class Tuning(Message):
 class TuningResult(ForestResult):
     """The best settings found, and their forest."""
 
-    history: History | None = Field(None, exclude=True)
+    history: History | None = Field(default=None, exclude=True)
 
     def facts(self) -> dict[str, object]:
         return super().facts() | {"Settings tried": self.evaluations}
@@ -104,13 +104,17 @@ class ForestTuning(Regressor):
     def evaluate(self, candidates: Candidates[Tuning]) -> Scores:
         """Score settings."""
         trials = self.trial.map(map(candidates.subject.request, candidates.values))
-        return Scores(values=[trial.estimated_error for trial in trials], work=sum(trial.work for trial in trials))
+        return Scores(
+            values=np.array([trial.estimated_error for trial in trials]), work=sum(trial.work for trial in trials)
+        )
 
     def _search(self, training: TrainingSet) -> tuple[Tuning, SearchResult]:
         # Ratios that round to the same number of columns would be the same trial.
         width = len(training.encoding.owners)
         ratios = np.unique(np.maximum(1, np.round(np.multiply(FEATURE_RATIOS, width)))) / width
         tuning = Tuning(training=training, feature_ratios=tuple(ratios.tolist()), trees=self.max_trees)
-        space = BoxSpace(low=[0, 0], high=[len(ROW_RATIOS) - 1, len(ratios) - 1], kinds=("integer", "integer"))
-        start = [ROW_RATIOS.index(0.8), np.abs(ratios - 0.5).argmin()]
-        return tuning, self.search(SearchRequest(space=space, subject=tuning, starts=[start], budget=self.budget))
+        space = BoxSpace(
+            low=np.zeros(2), high=np.array([len(ROW_RATIOS), len(ratios)]) - 1.0, kinds=("integer", "integer")
+        )
+        starts = np.array([[ROW_RATIOS.index(ratio), np.abs(ratios - 0.5).argmin()] for ratio in (0.8, 0.3)])
+        return tuning, self.search(SearchRequest(space=space, subject=tuning, starts=starts, budget=self.budget))

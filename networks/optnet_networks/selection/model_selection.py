@@ -30,7 +30,7 @@ class RankingResult(RegressionResult):
 
     ranking: tuple[Ranked, ...] = ()
     """The regressors, best first, by their errors on the same folds of the training rows."""
-    models: dict[str, Model] = Field({}, exclude=True)
+    models: dict[str, Model] = Field(default={}, exclude=True)
     """Every ranked regressor's model, if `keep_models` is set."""
 
     def facts(self) -> dict[str, object]:
@@ -56,7 +56,8 @@ class RankingResult(RegressionResult):
     def tables(self) -> Mapping[str, Grid]:
         rows = [[entry.name, entry.error, entry.standard_error, entry.failure] for entry in self.ranking]
         header = ["regressor", "cross-validated MAE", "standard error of the gap", "left out because"]
-        return {**super().tables(), "ranking": Grid(header, rows, "Ranking")}
+        width = 4 if any(entry.failure for entry in self.ranking) else 3
+        return {**super().tables(), "ranking": Grid(header[:width], [row[:width] for row in rows], "Ranking")}
 
 
 class ModelSelection(Regressor):
@@ -81,7 +82,7 @@ class ModelSelection(Regressor):
         return RankingResult(
             estimated_error=ranking[0].error,
             evaluations=sum(entry.error is not None for entry in ranking),
-            ranking=ranking,
+            ranking=tuple(ranking),
             **self._delivered(training, ranking, work),
         )
 

@@ -45,8 +45,9 @@ class Design:
         self._gram_rows: dict[int, FloatArray] = {}
 
     def encode(self, rows: IntArray) -> FloatArray:
-        """The matrix for any rows of the table."""
-        x = self.training.encoding.encode(self.training.table, rows)
+        """The matrix for any rows of the table, laid out like the table so that nothing is transposed."""
+        table = self.training.table
+        x = self.training.encoding.encode(table, rows, "F" if table.values.flags.f_contiguous else "C")
         return with_products(x, self.pairs) - self.shift if len(self.pairs) else x
 
     def blocks(self) -> Iterator[tuple[FloatArray, FloatArray]]:
@@ -101,14 +102,14 @@ class Design:
         if self.x is None or self.x.size < _BLOCK_CELLS:
             return {}
         terms = np.argsort(-np.abs(self.cross).sum(axis=1), kind="stable")[:_LIKELY_TERMS]
-        return dict(zip(terms.tolist(), self.x.take(terms, axis=1).T @ self.x / self.count, strict=True))
+        return dict(zip(terms.tolist(), self.x[:, terms].T @ self.x / self.count, strict=True))
 
     def gram_among(self, terms: IntArray, subsets: int) -> tuple[FloatArray, IntArray]:
         """A matrix that holds these terms' inner products, and their places in it. Many subsets pay for the whole."""
         worth_it = subsets > 16 or self.count * self.width**2 <= _CHEAP_GRAM
         if self.x is None or (worth_it and self.width <= MAX_GRAM_WIDTH):
             return self.gram, terms
-        x = self.x.take(terms, axis=1)
+        x = self.x[:, terms]
         return x.T @ x / self.count, np.arange(len(terms))
 
     def terms_of(self, masks: BoolArray) -> BoolArray:

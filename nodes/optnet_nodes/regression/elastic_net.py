@@ -86,7 +86,7 @@ class ElasticNet(Regressor):
         y = _standardized(training.y)
         strongest = max(np.abs(training.x.T @ y).max() / len(y) / ratio, 1e-12)
         weakest = 1e-4 if len(y) > training.x.shape[1] else 1e-2
-        return np.geomspace(strongest, strongest * weakest, self.strengths + 1)[1:]  # type: ignore[no-any-return]
+        return np.geomspace(strongest, strongest * weakest, self.strengths + 1)[1:]
 
     def _fitted(self, training: TrainingSet, penalty: Penalty, spent: float) -> ElasticNetResult:
         above = self._strengths(training, penalty.l1_ratio)
@@ -119,7 +119,9 @@ def _path(training: TrainingSet, ratio: float, strengths: FloatArray) -> tuple[F
         # The weakest penalties on collinear columns converge slowly, and are judged on held rows like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
         for y in _standardized(training.y).T:
-            _, path, _, iterations = enet_path(x, y, l1_ratio=ratio, alphas=strengths, return_n_iter=True)
+            _, path, _, iterations = enet_path(
+                x, y, l1_ratio=ratio, alphas=strengths, return_n_iter=True, random_state=0
+            )
             weights.append(path.T * stretch)
             sweeps += sum(iterations)
     work = 100 * len(strengths) + (len(x) / 10 + sweeps) * x.shape[1] * min(x.shape) / 4000

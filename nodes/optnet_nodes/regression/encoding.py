@@ -1,15 +1,16 @@
 """From a table's columns to a matrix of standardized numbers, by rules learned on the training rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from itertools import compress
+from typing import Literal, Self
 
 import numpy as np
 
 from optnet import BoolArray, FloatArray, InputError, IntArray, Message
 
 from ..tables import Kind, Table
-from ..tables.names import folded
+from ..tables.names import folded, position_of
 
 MAX_LEVELS = 200
 GAP = ""
@@ -38,9 +39,9 @@ class Encoding(Message):
         sources = positions(table, features)
         center, spread = moments(table.values, _writable(rows), sources)
         if not np.isfinite(spread).all():
-            name = features[np.argmin(np.isfinite(spread))]
+            name = features[int(np.argmin(np.isfinite(spread)))]
             raise InputError(f"the column {name!r} holds an infinite value, or one too large to square")
-        counted = {name: _level_counts(table, name, rows) for name in features if name in table.levels}
+        counted = {name: _level_counts(table, name, rows) for name in table.levels if name in features}
         levels = {name: tuple(counts) for name, counts in counted.items()}
         if levels:
             owners = _owners(features, levels)
@@ -86,9 +87,10 @@ class Encoding(Message):
     def only(self, features: Sequence[str]) -> Self:
         """The encoding of some of the features, which keep their order."""
         wanted = set(features)
-        kept = np.array([name in wanted for name in self.features], bool)[self.owners]
+        is_wanted = list(map(wanted.__contains__, self.features))
+        kept = np.array(is_wanted, bool)[self.owners]
         return self.replace(
-            features=tuple(name for name in self.features if name in wanted),
+            features=tuple(compress(self.features, is_wanted)),
             levels={name: levels for name, levels in self.levels.items() if name in wanted},
             dates=tuple(name for name in self.dates if name in wanted),
             center=self.center[kept],
@@ -96,7 +98,7 @@ class Encoding(Message):
             varies=self.varies[kept],
         )
 
-    def encode(self, table: Table, rows: IntArray | None = None) -> FloatArray:
+    def encode(self, table: Table, rows: IntArray | None = None, order: Literal["C", "F"] = "C") -> FloatArray:
         """The matrix for a table, or for some of its rows. Columns are matched by name."""
         from .encoding_kernels import standardize
 
@@ -107,7 +109,7 @@ class Encoding(Message):
         for name, source in zip(self.features, sources, strict=True) if table.levels else ():
             if table.names[source] in table.levels and name not in self.levels:
                 raise InputError(f"the column {name!r} holds text, but the model learned it as numbers")
-        encoded = np.empty((len(rows), len(self.center)))
+        encoded = np.empty((len(rows), len(self.center)), order=order)
         if (infinite := standardize(table.values, rows, sources[self.owners], self.center, self.scale, encoded)) >= 0:
             raise InputError(f"the column {self.features[self.owners[infinite]]!r} holds an infinite value")
         for name, levels in self.levels.items():
@@ -122,10 +124,13 @@ class Encoding(Message):
 
 def positions(table: Table, names: Sequence[str]) -> IntArray:
     """Where the table has each of these columns."""
-    if len(names) < 4:
-        return np.array([table.index(name) for name in names], np.int64)
-    exact = dict(zip(table.names, range(len(table.names)), strict=True))
-    return np.array([exact[name] if name in exact else table.index(name) for name in names], np.int64)
+    return _positions(table.names, tuple(names)).copy()
+
+
+@lru_cache(maxsize=64)
+def _positions(columns: tuple[str, ...], names: tuple[str, ...]) -> IntArray:
+    exact = dict(zip(columns, range(len(columns)), strict=True))
+    return np.array([exact[name] if name in exact else position_of(name, columns) for name in names], np.int64)
 
 
 def _writable(rows: IntArray) -> IntArray:

@@ -89,7 +89,9 @@ class RandomForest(Regressor):
     def score(self, subsets: Subsets) -> SubsetErrors:
         """Estimate each subset's error from a small forest."""
         trials = [self.trial(ForestRequest(training=subsets.training.only(names))) for names in subsets.features()]
-        return SubsetErrors(errors=[trial.estimated_error for trial in trials], work=sum(t.work for t in trials))
+        return SubsetErrors(
+            errors=np.array([trial.estimated_error for trial in trials]), work=sum(t.work for t in trials)
+        )
 
     @serves
     def suggest(self, training: TrainingSet) -> Suggestions:
@@ -114,7 +116,7 @@ class RandomForest(Regressor):
         return ForestResult(
             features=training.features,
             model=grower.model(trees),
-            estimated_error=estimate.errors(len(trees)) @ training.target_weights if estimate else None,
+            estimated_error=estimate.error(len(trees), training) if estimate else None,
             work=grower.work,
             settings=settings,
         )
@@ -133,7 +135,7 @@ class RandomForest(Regressor):
                 grower.grow(few, np.random.default_rng(training.split_seed))
             if estimate := grower.out_of_bag():
                 return ForestTrial(
-                    estimated_error=estimate.errors(settings.trees) @ training.target_weights,
+                    estimated_error=estimate.error(settings.trees, training),
                     enough_trees=ceil((estimate.variance / estimate.squared).max() / (2 * _CLOSE_ENOUGH)),
                     work=grower.work,
                 )
@@ -148,5 +150,6 @@ class RandomForest(Regressor):
 
 def _trial_trees(training: TrainingSet, row_ratio: float) -> int:
     """Enough trees for two out-of-bag votes on every row, and more on a small table, where errors are noisier."""
-    votes = np.clip(_TRIAL_VOTES / len(training.rows), 2, 8)
-    return int(np.clip(round(votes / max(1 - row_ratio, 0.1)), 8, 30))
+    rows = len(training.rows)
+    votes, affordable = np.clip(_TRIAL_VOTES / rows, 2, 16), max(20, 60_000 // (rows + 500))
+    return int(np.clip(round(votes / max(1 - row_ratio, 0.1)), 8, affordable))

@@ -45,7 +45,7 @@ class ForestModel(Model):
         from .forest_kernels import Nodes, mean_of_trees
 
         nodes = Nodes(self.columns, self.thresholds, self.right, self.values)
-        return mean_of_trees(nodes, self.roots, np.require(x, np.float64, "CW"))
+        return mean_of_trees(nodes, self.roots, np.require(x, np.float64, ["C", "W"]))
 
     def describe(self) -> str:
         return f"a random forest of {len(self.roots)} trees{' per target' if len(self.targets) > 1 else ''}"

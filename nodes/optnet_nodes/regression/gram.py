@@ -9,13 +9,15 @@ from optnet import BoolArray, FloatArray, IntArray
 
 from .design import MAX_GRAM_WIDTH, Design
 from .gram_kernels import COLLINEAR, Factor, Fits, Held, Tableau, Terms, fit_flips, fit_subsets, sweep
+from .least_squares import RANK_TOLERANCE, reduced
 from .subsets import SubsetErrors, Subsets
 from .training import TrainingSet
 
 _EXACT_FIT = 1e-12
 """Below this share of a target's variance a residual is rounding, and no reason for another feature."""
+_DOUBTFUL_PIVOT = 1e-8
 _PATIENCE = 3
-_BIC_SHARE = 0.85
+_BIC_SHARE = 0.8
 """A weight costs this share of ln(n): a little less than in BIC, since choosing a feature is charged too."""
 _NO_ROWS = Held(np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
 
@@ -36,7 +38,26 @@ class Scorer:
             return swept
         masks = subsets.dense()
         fits = _fit(self.design, masks, _NO_ROWS)
-        return SubsetErrors(errors=self.criterion(fits.explained, fits.ranks, masks.sum(axis=1)), work=_work(fits))
+        work = _work(fits) + self._mend(masks, fits)
+        return SubsetErrors(
+            errors=self.criterion(fits.explained, fits.ranks, masks.sum(axis=1)), work=work, charges_for_size=True
+        )
+
+    def _mend(self, masks: BoolArray, fits: Fits) -> float:
+        """Fit again, without squaring, where the Gram matrix cannot tell collinear terms from nearly collinear ones."""
+        work = 0.0
+        for row in np.flatnonzero(fits.pivots < _DOUBTFUL_PIVOT):
+            terms = self.design.terms_of(masks[row, None])[0]
+            if fits.ranks[row] < terms.sum() < self.design.count and not self.training.directions.any():
+                x, y = self._reduced[0][:, terms], self._reduced[1]
+                weights, _, fits.ranks[row], _ = np.linalg.lstsq(x, y, rcond=RANK_TOLERANCE)
+                fits.explained[row] = self.design.variance - np.square(y - x @ weights).sum(axis=0) / self.design.count
+                work += 100 + x.size * x.shape[1] / 1000
+        return work
+
+    @cached_property
+    def _reduced(self) -> tuple[FloatArray, FloatArray]:
+        return reduced(self.design)
 
     def criterion(self, explained: FloatArray, ranks: IntArray | int, sizes: IntArray | int) -> FloatArray:
         """`n ln(RSS) + penalty`, on the scale of an error: the root mean squared residual times `exp(penalty / 2n)`."""
@@ -56,7 +77,7 @@ class Scorer:
         """
         rows, features = self.design.count, len(self.training.features)
         chance = 2 * (np.log(max(features, 1)) - min(1, rows / max(features, 1)) * np.log(np.arange(1, features + 1)))
-        ranks = np.arange(self.design.width + 1)
+        ranks = np.arange(self.design.width + 1, dtype=np.float64)
         spare = np.maximum(rows - 2 - ranks, 0.01)
         return np.append(0, chance.cumsum()), max(2, _BIC_SHARE * np.log(rows)) * ranks, 0.5 / spare
 
@@ -86,7 +107,7 @@ class Scorer:
             explained += np.square(projection)
             rank += 1
             taken |= dict.fromkeys(design.owners[term].tolist())
-            error = self.criterion(explained, rank, len(taken))
+            error = float(self.criterion(explained, rank, len(taken)))
             fruitless += 1
             if error < best_error or required:
                 best_error, best_size, fruitless = error, len(taken), 0
@@ -105,7 +126,7 @@ class Scorer:
         fits, sizes = _empty_fits(design, len(flips)), np.empty(len(flips), np.int64)
         fit_flips(tableau, np.array(flips, order="C"), sizes, fits)
         work = len(chosen) * rows.size / 4000 + 0.05 * len(flips)
-        return SubsetErrors(errors=self.criterion(fits.explained, fits.ranks, sizes), work=work)
+        return SubsetErrors(errors=self.criterion(fits.explained, fits.ranks, sizes), work=work, charges_for_size=True)
 
     @cached_property
     def _folds(self) -> list[tuple[Design, Held]]:
@@ -151,7 +172,7 @@ def _fit(design: Design, features: BoolArray, held: Held) -> Fits:
 
 def _empty_fits(design: Design, count: int) -> Fits:
     shape = (count, len(design.variance))
-    return Fits(np.empty(count, np.int64), np.zeros(shape), np.zeros(shape))
+    return Fits(np.empty(count, np.int64), np.empty(count), np.zeros(shape), np.zeros(shape))
 
 
 def subset_work(terms: float) -> float:

@@ -45,9 +45,10 @@ class Factor(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """Per subset: its rank and, per target, the variance that it explains and its absolute error on the held rows."""
+    """Per subset: its rank, its least pivot and, per target, the variance explained and the held rows' error."""
 
     ranks: IntArray
+    pivots: FloatArray
     explained: FloatArray
     absolute: FloatArray
 
@@ -135,7 +136,7 @@ def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, dire
         for term in range(len(terms.columns)):
             listed[count] = term
             count += masks[subset, terms.columns[term]]
-        rank = np.int64(0)
+        rank = min(count, 0)  # a literal 0 would compile each step a second time
         while subset and rank < min(count, fits.ranks[subset - 1]) and factor.terms[rank] == listed[rank]:
             rank += 1
         for at in range(rank, count):
@@ -145,6 +146,10 @@ def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, dire
         if directed:
             rank = _keep_directions(terms, factor, rank, weights)
         fits.ranks[subset] = rank
+        steepest = 1.0
+        for row in range(rank):
+            steepest = max(steepest, factor.triangles[row, row])
+        fits.pivots[subset] = 1 / steepest**2
         for target in range(len(weights)):
             for row in range(rank):
                 fits.explained[subset, target] += factor.projections[target, row] ** 2

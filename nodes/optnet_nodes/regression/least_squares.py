@@ -7,17 +7,17 @@ from optnet import FloatArray
 from .design import Design
 
 _SAFE_PIVOT = 1e-6
-_RANK_TOLERANCE = 1e-9
+RANK_TOLERANCE = 1e-9
 
 
 def solve(design: Design) -> FloatArray:
     """The weights of least squared error that keep to the directions; of several such, the smallest."""
     directions = design.training.directions
     if not directions.any() and design.width < design.count and _well_conditioned(design.gram):
-        return np.linalg.solve(design.gram, design.cross)
-    x, y = _reduced(design)
+        return np.asarray(np.linalg.solve(design.gram, design.cross), np.float64)
+    x, y = reduced(design)
     if not directions.any():
-        return np.linalg.lstsq(x, y, rcond=_RANK_TOLERANCE)[0]
+        return np.asarray(np.linalg.lstsq(x, y, rcond=RANK_TOLERANCE)[0], np.float64)
     from scipy.optimize import lsq_linear
 
     bounds = np.where(directions > 0, 0, -np.inf), np.where(directions < 0, 0, np.inf)
@@ -37,11 +37,11 @@ def _well_conditioned(gram: FloatArray) -> bool:
         return False
 
 
-def _reduced(design: Design) -> tuple[FloatArray, FloatArray]:
+def reduced(design: Design) -> tuple[FloatArray, FloatArray]:
     """A problem with the same solution and few rows: the triangular factor of the matrix beside the targets."""
     factor = np.empty((0, design.width + design.y.shape[1]))
     for x, y in design.blocks():
         factor = np.vstack([factor, np.hstack([x, y])])
         if len(factor) > factor.shape[1]:
-            factor = np.linalg.qr(factor, mode="r")
+            factor = np.asarray(np.linalg.qr(factor, mode="r"))
     return factor[:, : design.width], factor[:, design.width :]

@@ -16,7 +16,7 @@ from .problem import RegressionProblem
 from .training import TrainingSet
 
 MIN_ROWS = 4
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(p?id|index|key|order|row|no|nr)\.?|unnamed.*|#|)|.*[a-z]I[dD]")
+_IDENTIFIER_WORDS = ("id", "pid", "index", "key", "order", "row", "no", "no.", "nr", "nr.", "#")
 _LISTED = 8
 
 
@@ -121,21 +121,21 @@ def _candidates(problem: RegressionProblem, targets: tuple[str, ...], rows: IntA
     barred = {*targets, *exclude, *splitters} - asked
     asked.update(_named(table, problem.increasing + problem.decreasing))
     candidates = [name for name in table.names if name not in barred]
-    suspects = [name for name in candidates if name in table.levels or not name[-1:].isdigit() or ":" in name]
+    suspects = [name for name in candidates if name in table.levels or name.lower().endswith(_IDENTIFIER_WORDS)]
     if identifiers := [name for name in suspects if name not in asked and _identifies(table, name, rows)]:
         notes.append(f"Set aside as identifiers: {listed(identifiers)}. Name one in include to use it.")
-    return [name for name in candidates if name not in identifiers]
+        return [name for name in candidates if name not in identifiers]
+    return candidates
 
 
 def _identifies(table: Table, name: str, rows: IntArray) -> bool:
     """Whether a column tells rows apart: text that hardly repeats, or distinct whole numbers under such a name."""
-    if name not in table.levels and not _IDENTIFIER.fullmatch(name):
-        return False
     column = table.values[rows, table.index(name)]
     distinct = len(np.unique(column))
     if name in table.levels:
-        return distinct > 0.9 * len(rows)
-    return distinct == len(rows) and bool((column == np.round(column)).all())
+        return distinct > max(0.6 * len(rows), 4)
+    last_word = re.split(r"[ _-]|(?<=[a-z])(?=[A-Z])", name)[-1].lower()
+    return last_word in _IDENTIFIER_WORDS and distinct == len(rows) and bool((column == np.round(column)).all())
 
 
 def _arranged(problem: RegressionProblem, rows: IntArray, columns: IntArray) -> tuple[IntArray, IntArray]:
@@ -180,7 +180,7 @@ def _held_out(
             notes.append(f"{shared} of the given test rows repeat a training row, or share its group or time.")
     elif problem.test_data is None and problem.test_fraction and units.max():
         held = splits.last_share(units, problem.test_fraction)
-    distinct = len(np.unique(units[~held]))
+    distinct = np.count_nonzero(np.bincount(units[~held]))
     needed = 1 if isinstance(problem.group, np.ndarray) else 2 if problem.group else MIN_ROWS
     wants_test = problem.test_fraction and problem.test_data is None
     if distinct < needed or (wants_test and not held.any()):

@@ -46,7 +46,7 @@ class RegressionResult(Result):
     """How many rows it was tested on."""
     notes: tuple[str, ...] = ()
     """What was read, and what was set aside and why."""
-    holdout: Holdout | None = Field(None, exclude=True)
+    holdout: Holdout | None = Field(default=None, exclude=True)
 
     def facts(self) -> dict[str, object]:
         """The summary's first lines. A subclass adds its own."""

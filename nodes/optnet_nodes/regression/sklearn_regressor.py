@@ -45,10 +45,7 @@ class SklearnRegressor(Regressor):
             raise InputError(f"{type(estimator).__name__} has no `monotonic_cst`, so it cannot keep a model monotone")
 
     def learn(self, training: TrainingSet) -> RegressionResult:
-        from sklearn.base import clone
-
-        template = self._seeded(training)
-        inputs = self.inputs or _usual_inputs(template)
+        inputs = self.inputs or _usual_inputs(build(self.estimator))
         if inputs == "frame":
             x = frame(training.encoding, training.table, training.rows)
         else:
@@ -56,7 +53,7 @@ class SklearnRegressor(Regressor):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                estimators = tuple(clone(template).fit(x, y.copy()) for y in training.y.T)
+                estimators = tuple(self._seeded(training).fit(x, y.copy()) for y in training.y.T)
             except ValueError as error:
                 if type(error).__name__ != "InvalidParameterError":
                     raise
@@ -69,10 +66,10 @@ class SklearnRegressor(Regressor):
 
     def _seeded(self, training: TrainingSet) -> Any:
         estimator = build(self.estimator)
-        unseeded = [
-            name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
-        ]
-        estimator.set_params(**dict.fromkeys(unseeded, int(optnet.rng().integers(1 << 31))))
+        for part in estimator, *estimator.get_params().values():
+            # By attribute, since some, such as SVR, draw from the global generator without offering the parameter.
+            if getattr(part, "random_state", 0) is None:
+                part.random_state = int(optnet.rng().integers(1 << 31))
         return estimator.set_params(monotonic_cst=training.directions) if training.directions.any() else estimator
 
 

@@ -43,9 +43,12 @@ def joined(first: IntArray, second: IntArray) -> IntArray:
 
 def numbered(labels: IntArray, rng: np.random.Generator | None) -> IntArray:
     """The units numbered from 0 in the order in which splits take them: at random, or else as they first appear."""
-    _, first, units = np.unique(labels, return_index=True, return_inverse=True)
-    by_appearance: IntArray = np.argsort(np.argsort(first))[units]
-    return by_appearance if rng is None else rng.permutation(len(first))[by_appearance]
+    places = np.arange(len(labels))
+    first = np.full(labels.max() + 1, len(labels))
+    np.minimum.at(first, labels, places)
+    opened = np.cumsum(first[labels] == places)
+    by_appearance: IntArray = opened[first[labels]] - 1
+    return by_appearance if rng is None else rng.permutation(opened[-1])[by_appearance]
 
 
 def last_share(units: IntArray, share: float) -> BoolArray:

@@ -54,6 +54,8 @@ class SubsetErrors(Message):
     """What the whole batch cost."""
     causes: dict[int, str] = {}
     """Why fits failed, by the subset's row."""
+    charges_for_size: bool = False
+    """Whether the errors already hold a price for each feature, as an information criterion does."""
 
 
 class Suggestions(Message):
@@ -79,7 +81,7 @@ def leading(training: TrainingSet, ranked: Sequence[int] | IntArray, sizes: Sequ
 
 def spread_sizes(count: int) -> list[int]:
     """A few subset sizes from all features down to one, for a regressor that can afford only a few fits."""
-    return [int(size) for size in np.ceil(np.geomspace(count, 1, 9) - 0.5)]
+    return [round(count ** (step / 8)) for step in range(8, -1, -1)]
 
 
 def score_subsets(
@@ -109,13 +111,14 @@ def _fit_each(subsets: Subsets, regress: Port[RegressionProblem, RegressionResul
     if any(not isinstance(fit, Failure) and fit.estimated_error is None for fit in fits):
         raise InputError("the regressor gives no `estimated_error`; derive it from optnet_nodes.Regressor, which does")
     return [
-        fit if isinstance(fit, Failure) else SubsetErrors(errors=[fit.estimated_error], work=fit.work) for fit in fits
+        fit if isinstance(fit, Failure) else SubsetErrors(errors=np.array([fit.estimated_error]), work=fit.work)
+        for fit in fits
     ]
 
 
 def _joined(replies: Sequence[SubsetErrors | Failure], sizes: Sequence[int]) -> SubsetErrors:
-    errors, work, causes = np.full(sum(sizes), np.nan), 0.0, {}
-    start = 0
+    errors, work, start = np.full(sum(sizes), np.nan), 0.0, 0
+    causes: dict[int, str] = {}
     for reply, size in zip(replies, sizes, strict=True):
         if not isinstance(reply, Failure):
             errors[start : start + size] = reply.errors
@@ -126,4 +129,5 @@ def _joined(replies: Sequence[SubsetErrors | Failure], sizes: Sequence[int]) -> 
         else:
             causes |= dict.fromkeys(range(start, start + size), reply.cause)
         start += size
-    return SubsetErrors(errors=errors, work=work, causes=causes)
+    charges = any(isinstance(reply, SubsetErrors) and reply.charges_for_size for reply in replies)
+    return SubsetErrors(errors=errors, work=work, causes=causes, charges_for_size=charges)

@@ -25,9 +25,9 @@ class OutOfBag(NamedTuple):
     variance: FloatArray
     shape: FloatArray
 
-    def errors(self, trees: float) -> FloatArray:
-        """The mean absolute errors to expect of this many trees."""
-        return self.shape * np.sqrt(self.squared + self.variance / trees)
+    def error(self, trees: int, training: TrainingSet) -> float:
+        """The mean absolute error to expect of this many trees."""
+        return float((self.shape * np.sqrt(self.squared + self.variance / trees)) @ training.target_weights)
 
 
 class Grower:
