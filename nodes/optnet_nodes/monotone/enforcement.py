@@ -15,16 +15,18 @@ _PAPER_STAGES = ((0.01, 100), (1.0, 40), (100.0, 40), (10_000.0, 20))
 _FIRST_STEPS, _SECOND_STEPS, _STEPS_PER_ROUND = 160, 24, 8
 _LEAST_MARGIN, _MOST_MARGIN = 0.001, 0.01
 """In standard deviations of the output per standard deviation of the input."""
-_TRAINING_POINTS = 1000
+_TRAINING_POINTS = 2000
+"""Of a longer table, only so many rows carry the penalty."""
 _ADDED_POINTS = 300
 _ROUNDS = 16
 _PROOF_WORK = 3e6
 
 
-def penalize(trainer: Trainer, sample: Sample) -> None:
+def penalize(trainer: Trainer, sample: Sample, rng: np.random.Generator) -> None:
     """Train as the paper does: wrong slopes are penalized at the training points alone, under a rising mu."""
+    points = sample.thinned(_TRAINING_POINTS, rng).x.T.copy()
     for mu, steps in _PAPER_STAGES:
-        trainer.train(steps, Penalty(sample.examples.points, sample.directions, mu, margin=0.0))
+        trainer.train(steps, Penalty(points, sample.directions, mu, margin=0.0))
 
 
 def penalize_and_prove(trainer: Trainer, sample: Sample, rng: np.random.Generator) -> bool:

@@ -17,7 +17,7 @@ CENTRE, SCALE, LOW, HIGH, MARGIN, INPUT_RECORD = range(6)
 POWER, UNIT, OFFSET, SPREAD, FLOOR, CEILING, OUTPUT_RECORD = range(7)
 _FARTHEST = 1e100
 """In standard deviations. Inputs are cut off here so that nothing overflows."""
-_BLOCK = 128
+_VECTOR, _LONGEST_BLOCK, _BLOCK_CELLS = 16, 128, 1 << 14
 
 
 @kernel
@@ -28,40 +28,49 @@ def evaluate_points(parameters: FloatArray, points: FloatArray, values: FloatArr
     derivatives, so that the innermost loops run over points.
     """
     inputs, outputs, depth = int(parameters[0]), int(parameters[1]), int(parameters[2])
-    widest = max(inputs, outputs)
+    widest = 1
     for layer in range(depth):
         widest = max(widest, int(parameters[HEADER + layer]))
-    block, parts = min(_BLOCK, len(points)), 1 + jacobians.shape[2]
-    inside, beyond = np.zeros((inputs, parts, block)), np.zeros((inputs, parts, block))
+    parts = 1 + jacobians.shape[2]
+    block = _block_length(len(points), widest * parts)
+    inside, beyond, gain = np.zeros((inputs, 2, block)), np.zeros((inputs, 2, block)), np.empty(block)
     before, after = np.empty((widest, parts, block)), np.empty((widest, parts, block))
-    for start in range(0, len(points), _BLOCK):
+    for start in range(0, len(points), block):
         _read_inputs(parameters[HEADER + depth :], points, start, inside, beyond)
-        cursor = HEADER + depth + INPUT_RECORD * inputs
-        source, sources = inside, inputs
+        cursor, sources = HEADER + depth + INPUT_RECORD * inputs, inputs
         for layer in range(depth):
             units = int(parameters[HEADER + layer])
             for unit in range(units):
-                _start_sum(after[unit], parameters[cursor + sources])
-                _add_arcs(after[unit], parameters[cursor : cursor + sources], source)
-                _activate(after[unit])
+                _start_sum(after, unit, parameters[cursor + sources])
+                if layer == 0:
+                    _add_inputs(after, unit, parameters, cursor, inside)
+                else:
+                    _add_units(after, unit, parameters, cursor, sources, before)
+                _activate(after, unit, gain)
                 cursor += sources + 1
-            before, after = after, before
-            source, sources = before, units
+            before, after, sources = after, before, units
         slopes = cursor + outputs * (sources + inputs + 1)
         records = slopes + outputs * inputs
         for output in range(outputs):
-            total = after[output]
-            _start_sum(total, parameters[cursor + sources + inputs])
-            _add_arcs(total, parameters[cursor : cursor + sources], source)
-            _add_arcs(total, parameters[cursor + sources : cursor + sources + inputs], inside)
-            _add_arcs(total, parameters[slopes + output * inputs : slopes + (output + 1) * inputs], beyond)
+            _start_sum(after, 0, parameters[cursor + sources + inputs])
+            _add_units(after, 0, parameters, cursor, sources, before)
+            _add_inputs(after, 0, parameters, cursor + sources, inside)
+            _add_inputs(after, 0, parameters, slopes + output * inputs, beyond)
             cursor += sources + inputs + 1
-            _write_output(parameters[records + OUTPUT_RECORD * output :], total, start, output, values, jacobians)
+            _write_output(parameters[records + OUTPUT_RECORD * output :], after[0], start, output, values, jacobians)
+
+
+@kernel
+def _block_length(points: int, signals: int) -> int:
+    """Blocks of equal length that fit the cache, in whole vectors of the processor."""
+    longest = max(_VECTOR, min(_LONGEST_BLOCK, _BLOCK_CELLS // signals))
+    blocks = max(1, (points + longest - 1) // longest)
+    return max(1, (points + blocks * _VECTOR - 1) // (blocks * _VECTOR)) * _VECTOR
 
 
 @kernel
 def _read_inputs(records: FloatArray, points: FloatArray, start: int, inside: FloatArray, beyond: FloatArray) -> None:
-    """Split each standardized input into two parts that both rise with it.
+    """Split each standardized input into two parts that both rise with it, each with its derivative.
 
     `inside` is the input itself on the data's range, and then bends smoothly to stay within the margin, where the
     network is known to be monotone. `beyond` is the rest.
@@ -77,36 +86,52 @@ def _read_inputs(records: FloatArray, points: FloatArray, start: int, inside: Fl
             share = margin / (margin + abs(excess))
             inside[column, 0, point] = nearest + excess * share
             beyond[column, 0, point] = excess * (1 - share)
-            if 1 + column < inside.shape[1]:
-                inside[column, 1 + column, point] = share * share * per_unit
-                beyond[column, 1 + column, point] = (1 - share * share) * per_unit
+            inside[column, 1, point] = share * share * per_unit
+            beyond[column, 1, point] = (1 - share * share) * per_unit
 
 
 @kernel
-def _start_sum(total: FloatArray, bias: float) -> None:
-    for part in range(total.shape[0]):
-        for point in range(total.shape[1]):
-            total[part, point] = bias if part == 0 else 0.0
+def _start_sum(totals: FloatArray, unit: int, bias: float) -> None:
+    for part in range(totals.shape[1]):
+        for point in range(totals.shape[2]):
+            totals[unit, part, point] = bias if part == 0 else 0.0
 
 
 @kernel
-def _add_arcs(total: FloatArray, weights: FloatArray, source: FloatArray) -> None:
-    cells = total.size
-    flat_total, flat_source = total.reshape(cells), source.reshape(len(source), cells)
-    for unit in range(len(weights)):
-        weight = weights[unit]
-        if weight != 0:  # an average of deep networks is mostly zeros
-            for cell in range(cells):
-                flat_total[cell] += weight * flat_source[unit, cell]
+def _add_inputs(totals: FloatArray, unit: int, parameters: FloatArray, first: int, inputs: FloatArray) -> None:
+    for column in range(len(inputs)):
+        weight = parameters[first + column]
+        if weight == 0:
+            continue
+        for point in range(totals.shape[2]):
+            totals[unit, 0, point] += weight * inputs[column, 0, point]
+        if 1 + column < totals.shape[1]:
+            for point in range(totals.shape[2]):
+                totals[unit, 1 + column, point] += weight * inputs[column, 1, point]
 
 
 @kernel
-def _activate(signal: FloatArray) -> None:
-    for point in range(signal.shape[1]):
-        inverse = 1 / math.sqrt(1 + signal[0, point] * signal[0, point])
-        signal[0, point] *= inverse
-        for part in range(1, signal.shape[0]):
-            signal[part, point] *= inverse * inverse * inverse
+def _add_units(
+    totals: FloatArray, unit: int, parameters: FloatArray, first: int, count: int, units: FloatArray
+) -> None:
+    for source in range(count):
+        weight = parameters[first + source]
+        if weight == 0:  # an average of deep networks is mostly zeros
+            continue
+        for part in range(totals.shape[1]):
+            for point in range(totals.shape[2]):
+                totals[unit, part, point] += weight * units[source, part, point]
+
+
+@kernel
+def _activate(signals: FloatArray, unit: int, gain: FloatArray) -> None:
+    for point in range(len(gain)):
+        inverse = 1 / math.sqrt(1 + signals[unit, 0, point] * signals[unit, 0, point])
+        signals[unit, 0, point] *= inverse
+        gain[point] = inverse * inverse * inverse
+    for part in range(1, signals.shape[1]):
+        for point in range(len(gain)):
+            signals[unit, part, point] *= gain[point]
 
 
 @kernel

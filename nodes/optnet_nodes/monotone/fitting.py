@@ -25,10 +25,13 @@ _LARGE = (48, 24)
 _PILOT_ROWS = 3000
 _PILOT_STEPS = 40
 _FULL_STEPS = 160
-_WORTHWHILE = 0.97
-"""A larger network must bring the error down to this share."""
+_LEAST_GAIN, _LEAST_COSTLY_GAIN = 0.03, 0.15
+"""By how much a larger network must lower the error: more if it is too costly to average many.
+It must also gain more than chance would, on so many rows."""
+_SHALLOW_STRESS = 1.5
+"""One hidden layer cannot follow a soaring target everywhere, and its absolute error is decided at the top."""
 _MOST_MEMBERS = 5
-_MEMBERS_WORK = 1.5e6
+_MEMBERS_WORK = 2.5e6
 _PROVED_MEMBERS_WORK = 4e6
 
 
@@ -98,12 +101,13 @@ class Fitter:
         return Fit(self.sample.function(trainers), method, power, hidden, len(trainers))
 
     def _best_power(self) -> float:
-        """Go down the powers until the error rises."""
+        """Go down the powers until the fit worsens, judged half by the absolute error and half by the likelihood."""
         best, lowest = 1.0, np.inf
         few = self.sample.thinned(_PILOT_ROWS, self.rng)
         for power in _POWERS if transformable(self.sample.y).any() else ():
             sample = replace(few, power=power)
-            error = _typical(sample.errors(self._pilot(sample, _LADDER[0], constrained=False)))
+            pilot = self._pilot(sample, _LADDER[0], constrained=False)
+            error = _typical(np.append(sample.errors(pilot), sample.errors(pilot, relative=True)))
             if error >= lowest or optnet.stopping():
                 break
             best, lowest = power, error
@@ -127,8 +131,11 @@ class Fitter:
         affordable = [hidden for hidden in ladder if self.sample.marquardt_rows(hidden)]
         best, lowest = ladder[0], np.inf
         for hidden in affordable if len(affordable) > 1 else ():
-            error = np.inf if optnet.stopping() else _misfit(self._pilot(few, hidden, constrained))
-            if error >= _WORTHWHILE * lowest:
+            pilot = self._pilot(few, hidden, constrained)
+            costly = pilot.work * _FULL_STEPS / _PILOT_STEPS > _MEMBERS_WORK / 3
+            error = _misfit(pilot)
+            needed = max(_LEAST_COSTLY_GAIN if costly else _LEAST_GAIN, 2 / np.sqrt(few.y.size))
+            if error * (1 + needed) >= lowest or optnet.stopping():
                 return best, True
             best, lowest = hidden, error
         return best, len(affordable) == len(ladder)
@@ -159,12 +166,13 @@ class Fitter:
         return trainers
 
     def _trained(self, method: Method, hidden: Layers) -> Trainer | None:
-        trainer = self.sample.trainer(hidden, method == "construction", self.rng)
+        sample = replace(self.sample, stress=_SHALLOW_STRESS) if len(hidden) == 1 else self.sample
+        trainer = sample.trainer(hidden, method == "construction", self.rng)
         succeeded = True
         if method == "proof":
-            succeeded = penalize_and_prove(trainer, self.sample, self.rng)
+            succeeded = penalize_and_prove(trainer, sample, self.rng)
         elif method == "penalty":
-            penalize(trainer, self.sample)
+            penalize(trainer, sample, self.rng)
         else:
             trainer.train(_FULL_STEPS)
         self.work += trainer.work

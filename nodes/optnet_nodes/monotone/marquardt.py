@@ -24,6 +24,8 @@ _LEAST_GAIN = 5e-4
 _LEAST_NOISE = 1e-4
 _CAUTION = 1.4
 """How many times each degree of freedom counts, since a nonlinear fit uses more than its linearization shows."""
+_MOST_POOLING = 5
+"""A quiet output counts as up to this much noisier, or it would take the shared units for itself."""
 _MOST_DAMPING = 1e9
 _MOST_STEP_WORK = 30_000
 _RESIDUALS_PER_WEIGHT = 30
@@ -184,7 +186,8 @@ class Marquardt:
             self._decay = ((np.bincount(self._groups, determined) + 0.1) / squares)[self._groups]
         spare = max(len(self.examples) - self._freedom / self.architecture.outputs, 1.0)
         before = self._precision
-        self._precision = 1 / ((state.residuals**2).sum(axis=1) / spare + _LEAST_NOISE**2)
+        noise = (state.residuals**2).sum(axis=1) / spare
+        self._precision = 1 / (np.clip(noise.mean(), noise, _MOST_POOLING * noise) + _LEAST_NOISE**2)
         return bool(np.allclose(self._precision, before, rtol=0.1))
 
 

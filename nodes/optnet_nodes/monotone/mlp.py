@@ -1,11 +1,12 @@
 """The node."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 import optnet
+from optnet import InputError
 
 from ..regression import RegressionProblem, RegressionResult, Regressor, TrainingSet
 from .model import Guarantee, MonotoneModel
@@ -16,14 +17,15 @@ if TYPE_CHECKING:
 
 _SCORING_LAYERS = (4,)
 _MOSTLY = 0.75
+"""Generalized cross-validation needs independent rows: so many of them must be no repeat and share no group."""
+_MOST_UNITS = 4096
 
 
 def _as_layers(widths: Any) -> Any:
     return (widths,) if isinstance(widths, int) else widths
 
 
-Width = Annotated[int, Field(ge=1, le=1024)]
-Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16), BeforeValidator(_as_layers)]
+Layers = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=16), BeforeValidator(_as_layers)]
 
 
 class MonotoneMLP(Regressor):
@@ -39,6 +41,12 @@ class MonotoneMLP(Regressor):
     """How many networks are averaged; by default 1 if `hidden` is set, and otherwise up to 5."""
 
     honours_directions: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if sum(self.hidden or ()) * (self.members or 1) > _MOST_UNITS:
+            raise InputError(f"hidden and members ask for more than {_MOST_UNITS:,} units in all")
+        return self
 
     @optnet.serves
     def fit(self, problem: RegressionProblem) -> MonotoneResult:

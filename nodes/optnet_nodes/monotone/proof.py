@@ -4,6 +4,7 @@ On each sub-box every quantity is enclosed by a form: a centre, a term linear in
 remainder. The remainder shrinks with the square of the box's width, where plain intervals shrink with the width.
 """
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -100,11 +101,11 @@ def prove(
     influence = np.abs(architecture.layers(weights)[0][:, :-1]).mean(axis=0)[:, None]
     batch = max(_BATCH_CELLS // _cells(architecture, directions), 16)
     low, high = domain
-    boxes = np.stack([(low + high) / 2, (high - low) / 2])[:, :, None]
+    waiting = deque([np.stack([(low + high) / 2, (high - low) / 2])[:, :, None]])
     weak_points = [np.empty((architecture.inputs, 0))]
     visited, refuted = 0, False
-    while boxes.size and visited < max_boxes and not optnet.stopping():
-        (centres, radii), boxes = boxes[:, :, :batch], boxes[:, :, batch:]
+    while waiting and visited < max_boxes and not optnet.stopping():
+        centres, radii = _next_boxes(waiting, batch)
         visited += centres.shape[1]
         slopes = slope_forms(architecture, weights, tangents, centres, radii)
         bounds = (slopes.centre - slopes.spread() - slopes.error).reshape(-1, centres.shape[1])
@@ -116,8 +117,9 @@ def prove(
         weak_points.append(corners[:, lowest < margin])
         if not refuted and (lowest < 0).any():
             refuted, max_boxes = True, min(max_boxes, 2 * visited + _EXTRA_BOXES)
-        boxes = np.concatenate([boxes, _halves(centres, radii, influence)], axis=2)
-    return Verdict(not boxes.size, refuted, np.hstack(weak_points), visited)
+        if undecided.size:
+            waiting.append(_halves(centres, radii, influence))
+    return Verdict(not waiting and not refuted, refuted, np.hstack(weak_points), visited)
 
 
 def box_work(architecture: Architecture, directions: IntArray) -> float:
@@ -129,6 +131,16 @@ def _cells(architecture: Architecture, directions: IntArray) -> int:
     """About how many numbers the forms of one box hold."""
     slopes = int(np.count_nonzero(directions)) * (sum(architecture.hidden[1:]) + architecture.outputs)
     return (architecture.inputs + 2) * (sum(architecture.hidden) + slopes)
+
+
+def _next_boxes(waiting: deque[FloatArray], count: int) -> FloatArray:
+    """The centres and radii of up to `count` boxes, the oldest and so the largest first."""
+    boxes = waiting.popleft()
+    while waiting and boxes.shape[2] < count:
+        boxes = np.concatenate([boxes, waiting.popleft()], axis=2)
+    if boxes.shape[2] > count:
+        waiting.appendleft(boxes[:, :, count:])
+    return boxes[:, :, :count]
 
 
 def _halves(centres: FloatArray, radii: FloatArray, influence: FloatArray) -> FloatArray:

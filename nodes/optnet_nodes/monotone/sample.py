@@ -1,6 +1,6 @@
 """The rows that networks learn from, and the way from a trained network to a finished function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -35,6 +35,7 @@ class Sample:
     directions: IntArray
     units: IntArray
     power: float = 1.0
+    stress: float = 1.0
 
     @cached_property
     def transform(self) -> Transform:
@@ -42,7 +43,8 @@ class Sample:
 
     @cached_property
     def examples(self) -> Examples:
-        return Examples(self.x.T, self.transform.targets(self.y).T.copy(), self.transform.emphasis(self.y).T.copy())
+        targets, emphasis = self.transform.targets(self.y), self.transform.emphasis(self.y, self.stress)
+        return Examples(self.x.T, targets.T.copy(), emphasis.T.copy())
 
     @cached_property
     def ranges(self) -> FloatArray:
@@ -61,7 +63,7 @@ class Sample:
         if len(self.x) <= rows:
             return self
         kept = rng.choice(len(self.x), rows, replace=False)
-        return Sample(self.x[kept], self.y[kept], self.directions, self.units[kept], self.power)
+        return replace(self, x=self.x[kept], y=self.y[kept], units=self.units[kept])
 
     def architecture(self, hidden: tuple[int, ...]) -> Architecture:
         return Architecture(self.x.shape[1], hidden, self.y.shape[1])
@@ -90,11 +92,17 @@ class Sample:
             slopes[:, self.directions != 0] = forward.slopes.mean(axis=2).T.clip(min=0)
         return Perceptron.assemble(architecture, weights, self.ranges, slopes * self.directions, self.transform)
 
-    def errors(self, trainer: Trainer) -> FloatArray:
-        """Each target's expected mean absolute error on new rows."""
+    def errors(self, trainer: Trainer, relative: bool = False) -> FloatArray:
+        """Each target's expected mean absolute error on new rows.
+
+        With `relative`, a transformed target gives its relative error times its geometric mean. That compares with
+        an absolute error as the likelihoods of the two kinds of noise do.
+        """
         rows, inflation = trainer.validation()
-        predicted = self.function([trainer]).evaluate(self.x[rows])[0]
-        return np.asarray(inflation * np.abs(predicted - self.y[rows]).mean(axis=0))
+        errors = np.abs(self.function([trainer]).evaluate(self.x[rows])[0] - self.y[rows])
+        if relative:
+            errors /= np.where(self.transform.power == 1, 1.0, self.y[rows] / self.transform.unit)
+        return np.asarray(inflation * errors.mean(axis=0))
 
 
 def expected_residuals(trainer: Trainer) -> FloatArray:

@@ -40,14 +40,12 @@ class Transform:
         """What the network should give for `y`."""
         return (_box_cox(y / self.unit, self.power) - self.centre) / np.where(self.scale > 0, self.scale, 1.0)
 
-    def emphasis(self, y: FloatArray) -> FloatArray:
-        """Factors of about 1 for the residuals of a transformed target.
+    def emphasis(self, y: FloatArray, stress: float) -> FloatArray:
+        """Factors of about 1 that make the residuals of a transformed target relative errors.
 
-        `y ** -power` would make them relative errors. A negative power means that the target soars, and gets half
-        as much again, since its absolute error is then decided by the few largest rows.
+        Under a negative power, a `stress` above 1 shifts weight towards the large values.
         """
-        exponent = np.where(self.power < 0, -1.5 * self.power, -self.power)
-        factors = np.where(self.power == 1, 1.0, y / self.unit) ** exponent
+        factors = np.where(self.power == 1, 1.0, y / self.unit) ** np.maximum(-self.power, -stress * self.power)
         return np.asarray(factors / np.sqrt(np.mean(factors**2, axis=0)))
 
 
