@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from pydantic import SerializeAsAny
+
 from .errors import InputError, unknown
 from .nodes import Node
 from .ports import Port, Signature
@@ -24,7 +26,7 @@ class Network(Node):
     A connection reads `caller.port -> server.port`. `ports` exposes inner ports, served or calling, by new names.
     """
 
-    nodes: dict[str, Node]
+    nodes: dict[str, SerializeAsAny[Node]]
     connections: Sequence[str] = ()
     ports: dict[str, str] = {}
     description: str = ""

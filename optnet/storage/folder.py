@@ -1,12 +1,11 @@
 """A run's folder: what it was started with, its journal while it lasts, and its result."""
 
 import json
-import os
 import re
+import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, nullcontext, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -30,28 +29,18 @@ _LOCK, _NETWORK, _INPUTS, _MANIFEST, _JOURNAL = ".lock", "network.yaml", "inputs
 
 
 def new_path(title: str) -> Path:
-    """A new, empty folder under `runs/`."""
-    stem = f"{re.sub(r'[^A-Za-z0-9_-]', '_', title)}-{time.strftime('%Y%m%d-%H%M%S')}"
-    for number in count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        if not os.path.lexists(path):
-            break
-    return path
+    """A new folder's name under `runs/`, distinct even among runs that start in the same second."""
+    return Path("runs", f"{_file_name(title)}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
 
 
-def start(path: Path, job: Job, title: str, values: Mapping[str, Any] | None, resources: Resources) -> Ending:
-    """Run a job in a new folder. `values` is its request as the user gave it, or None if given as a message."""
+def start(path: Path, job: Job, title: str, values: Mapping[str, Any], resources: Resources) -> Ending:
+    """Run a job in a new folder. `values` is its request as the user gave it, unless as a message."""
     made = not path.exists()
     _check_vacant(path)
     with _locked(path):
         _check_vacant(path)
-        typed = {name: plain(value) for name, value in (values or {}).items() if _is_typed(value)}
-        fields = type(job.request).__pydantic_fields__
-        names = {field.alias or name: name for name, field in fields.items()}
-        given = [key for key, name in names.items() if name in job.request.model_fields_set and key not in typed]
-        with suppress(ValueError):  # resuming will then name the input that it lacks
-            if given:
-                save({key: getattr(job.request, names[key]) for key in given}, path / _INPUTS)
+        typed = {name: plain(value) for name, value in values.items() if _is_typed(value)}
+        _save_objects(job.request, typed, path / _INPUTS)
         manifest = Manifest(
             title=title,
             seed=job.seed,
@@ -67,12 +56,7 @@ def start(path: Path, job: Job, title: str, values: Mapping[str, Any] | None, re
             return _continue(path, manifest, job, resources)
         except InputError:
             if not (path / _JOURNAL).exists():  # a mistake found at once leaves nothing behind
-                for name in (_MANIFEST, _NETWORK, _INPUTS, _LOCK):
-                    with suppress(OSError):
-                        (path / name).unlink()
-                with suppress(OSError):
-                    if made:
-                        path.rmdir()
+                _discard(path, made)
             raise
 
 
@@ -112,7 +96,7 @@ def _continue(path: Path, manifest: Manifest, job: Job, resources: Resources) ->
             raise StorageError(f"{error}. Once that is mended, go on with: optnet resume {path}") from error
         raise
     journal.close(flush=not manifest.finished)
-    for leftover in [*path.glob(".*.draft"), *path.glob(f"{_JOURNAL}*" if manifest.finished else ".*.draft")]:
+    for leftover in [*path.glob(".*.draft"), *(path.glob(f"{_JOURNAL}*") if manifest.finished else ())]:
         leftover.unlink(missing_ok=True)
     return ending
 
@@ -129,9 +113,29 @@ def _write_result(path: Path, title: str, job: Job, ending: Ending) -> bool:
         restorable = True
     write_text(path / "result.json", json_text(ending.reply))
     for name, grid in ending.reply.tables().items() if isinstance(ending.reply, Result) else ():
-        write_text(path / f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}.csv", csv_text(grid))
+        write_text(path / f"{_file_name(name)}.csv", csv_text(grid))
     write_text(path / "report.html", report_html(ending.reply, job.node, ending.usage or {}, title))
     return restorable
+
+
+def _save_objects(request: Message, typed: Mapping[str, Any], file: Path) -> None:
+    """Keep the request's fields that were given as objects, since they cannot be read again."""
+    keys = {name: request.__pydantic_fields__[name].alias or name for name in request.model_fields_set}
+    if objects := {key: request[name] for name, key in keys.items() if key not in typed}:
+        with suppress(ValueError):  # resuming will then name the input that it lacks
+            save(objects, file)
+
+
+def _discard(path: Path, folder_too: bool) -> None:
+    with suppress(OSError):
+        for name in (_MANIFEST, _NETWORK, _INPUTS, _LOCK):
+            (path / name).unlink(missing_ok=True)
+        if folder_too:
+            path.rmdir()
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)
 
 
 def _is_typed(value: object) -> bool:
