@@ -13,7 +13,7 @@ from optnet_nodes.topologies import read_problem
 from .harness import Figures, timed, verdict
 
 PEERS = ["networkx"]
-PROBLEMS = 20
+PROBLEMS = 40
 OPTIONS = 9
 
 

@@ -115,7 +115,7 @@ class PlanningResult(Result):
     def sections(self) -> Sequence[Section]:
         found = [Section("Headroom", [self._headroom_chart()])] if self.headroom else []
         if self.failures:
-            found.append(Section("Failures", [*self._failure_charts(), self.tables()["failures"]]))
+            found.append(Section("Failures", [*self._failure_charts(), self._failures()]))
         return found + [Section(f"{part.title} of the plan", part.blocks) for part in self.routing.sections()]
 
     def tables(self) -> Mapping[str, Grid]:
@@ -152,6 +152,14 @@ class PlanningResult(Result):
     def _upgrades(self) -> Grid:
         rows = [[each.link, each.capacity, each.cost] for each in self.upgrades.chosen]
         return Grid(["link", "new capacity (Mbit/s)", "cost"], rows, "Upgrades")
+
+    def _failures(self) -> Grid:
+        cases = sorted(self.failures, key=lambda case: (case.status == "feasible", -(case.peak_utilization or 0)))
+        rows = [
+            [case.kind, case.name, case.status, case.cause or f"peak utilization {case.peak_utilization or 0:.1%}"]
+            for case in cases
+        ]
+        return Grid(["down", "name", "verdict", "detail"], rows, "Single failures, worst first")
 
     def _headroom_chart(self) -> Chart:
         routed, proved = (

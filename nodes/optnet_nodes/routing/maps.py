@@ -78,7 +78,7 @@ def _demand_traces(result: RoutingResult, demand: int, places: Floats, middles: 
         share = routing.rate_mbps[path] / problem.demands.rate_mbps[demand]
         corners = [places[problem.links.source[crossed]], middles[crossed], places[problem.links.target[crossed]]]
         style = {"color": _PATH_COLOURS[turn % len(_PATH_COLOURS)], "width": round(3 + 7 * float(share), 1)}
-        name = f"{share:.1%}, delay {result.path_delay_ms[path]:.4g}"
+        name = f"path {turn + 1}: {share:.1%} of the demand, delay {result.path_delay_ms[path]:.4g}"
         traces.append(_lines(corners, name, style) | {"opacity": 0.6})
     ends = [problem.demands.source[demand], problem.demands.target[demand]]
     marker = {"size": 16, "color": "#111", "symbol": ["circle-open", "square-open"], "line": {"width": 3}}

@@ -13,7 +13,7 @@ from .contract import Ints, RoutingResult
 from .maps import utilization_map
 
 MAX_POINTS = 3000
-MAX_CHOICES = 150
+MAX_CHOICES = 300
 _SUMMARY_ROWS = 5
 _REPORT_ROWS = 25
 _BINDING = 1 - 1e-4
@@ -50,10 +50,10 @@ def sections(result: RoutingResult) -> list[Section]:
     worst = _worst_path_of_each_demand(result)
     blamed = list(result.blame.demands) if result.blame else []
     offered = list(dict.fromkeys([*blamed[:MAX_CHOICES], *result.routing.demand[worst[:MAX_CHOICES]].tolist()]))
-    blocks: list[Block] = [utilization_map(result, sorted(offered[:MAX_CHOICES]))]
+    blocks: list[Block] = [utilization_map(result, sorted(offered[:MAX_CHOICES])), _busiest_links(result, _REPORT_ROWS)]
     if len(worst) > MAX_CHOICES:
         blocks.append(f"The menu has the {MAX_CHOICES} demands nearest to their bounds, or slowest; paths.csv has all.")
-    found = [Section("Links", [*blocks, _busiest_links(result, _REPORT_ROWS)])]
+    found = [Section("Links", blocks)]
     if len(worst):
         found.append(Section("Delays", [delay_chart(result), _paths(result, worst[:_REPORT_ROWS])]))
     return found
@@ -109,9 +109,7 @@ def delay_chart(result: RoutingResult) -> Chart:
     shown = _thinned(bounded[np.argsort(-_tightness(result)[bounded])])
     top = 1.05 * bound[shown].max()
     line = {"color": "#888", "dash": "dash", "width": 1}
-    traces: list[dict[str, Any]] = [
-        {"type": "scatter", "mode": "lines", "name": "bound", "x": [0, top], "y": [0, top], "line": line}
-    ]
+    traces: list[dict[str, Any]] = []
     for position, name in enumerate(problem.classes):
         if len(paths := shown[problem.demands.service_class[routing.demand[shown]] == position]):
             labels = [problem.demand_name(demand) for demand in routing.demand[paths]]
@@ -125,6 +123,7 @@ def delay_chart(result: RoutingResult) -> Chart:
                     "text": labels,
                 }
             )
+    traces.append({"type": "scatter", "mode": "lines", "name": "bound", "x": [0, top], "y": [0, top], "line": line})
     some = f" ({len(shown):,} of {len(bounded):,} paths, with the tightest)" if len(shown) < len(bounded) else ""
     return Chart(f"Delay against bound{some}", traces, f"bound{unit}", f"path delay{unit}")
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from numbers import Real
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from optnet import InputError, Message, unknown
 
@@ -12,7 +13,7 @@ from .problem import CLASSES, Traffic
 
 
 def _as_written(name: object) -> str:
-    if isinstance(name, bool) or not isinstance(name, str | int | float) or not str(name).strip():
+    if isinstance(name, bool) or not isinstance(name, str | Real) or not str(name).strip():
         raise InputError(f"{name!r} is not a node's name; put a name such as true or null in quotes")
     return str(name).strip()
 
@@ -54,6 +55,11 @@ class NodeEntry(Message):
     x: float | None = Field(default=None, allow_inf_nan=False)
     y: float | None = Field(default=None, allow_inf_nan=False)
     transit: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: object) -> object:
+        return {"name": given} if isinstance(given, str | Real) else given
 
 
 class LinkEntry(Message):

@@ -65,7 +65,7 @@ def with_propagation(problem: RoutingProblem, settings: ProblemSettings) -> Rout
             )
         elif unplaced < len(problem.nodes):
             problem = problem.noted(
-                "The coordinates are not longitude and latitude, so they give no propagation delay."
+                "The coordinates are not known to be geographic, so they give no propagation delay."
             )
     return problem.replace(
         links=problem.links.replace(propagation_ms=np.where(missing, delays, problem.links.propagation_ms))

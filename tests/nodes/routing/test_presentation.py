@@ -57,7 +57,7 @@ def test_the_map_colours_links_by_utilization_and_offers_each_demands_paths(resu
 
 
 def test_delay_is_drawn_against_bound(result):
-    points = result.sections()[1].blocks[0].traces[1]
+    points = result.sections()[1].blocks[0].traces[0]
     assert (points["name"], points["x"].tolist()) == ("AF1", [5, 5])
     assert points["y"] == pytest.approx([10 + 10 / 91, 20 / 91])
 
@@ -69,8 +69,8 @@ def test_the_report_of_a_large_problem_stays_small_and_keeps_the_worst_path():
     result = optnet.run(ECMP(), problem=problem)
     charts = [section.blocks[0] for section in result.sections()]
     assert len(result.routing.demand) > 60_000
-    assert len(json.dumps(plain([(chart.traces, chart.choices) for chart in charts]))) < 1_000_000
-    assert charts[1].traces[1]["y"].max() == result.path_delay_ms.max()
+    assert len(json.dumps(plain([(chart.traces, chart.choices) for chart in charts]))) < 1_500_000
+    assert charts[1].traces[0]["y"].max() == result.path_delay_ms.max()
 
 
 @pytest.mark.parametrize("graph", [nx.star_graph(6), nx.path_graph(2), nx.Graph([(0, 1), (2, 3)]), nx.cycle_graph(200)])

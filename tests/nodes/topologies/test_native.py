@@ -142,6 +142,12 @@ def test_on_off_traffic_as_people_write_it(traffic):
     assert read_problem(SMALL, traffic=traffic).traffic.model == "on-off"
 
 
+def test_numpy_numbers_and_bare_names_are_nodes():
+    one, two = np.arange(1, 3)
+    problem = read_problem(links=[{"source": one, "target": two, "capacity_mbps": two}], nodes=[2, "x"], demands=[])
+    assert problem.nodes == ("1", "2", "x")
+
+
 def test_dotted_names_reach_the_settings():
     result = optnet.run(ECMP(), **{"problem.scale": 0.5, "problem.classes.EF.max_delay_ms": 7})
     embedded = default_problem()
