@@ -12,6 +12,20 @@ from optnet_nodes import FlowDeviation
 from optnet_nodes.topologies import read_problem
 from optnet_nodes.topologies.peak import peak_utilization_range
 
+TRAFFIC_OPTIMA = {
+    "SiouxFalls": 4_231_335.287107,
+    "Anaheim": 1_286_032.171096,
+    "Winnipeg": 827_911.494630,
+    "ChicagoSketch": 17_313_018.738748,
+}
+"""Beckmann objectives of the flows that Transportation Networks for Research publishes."""
+
+
+def road_problem(data, name):
+    """A TNTP network. Chicago's costs of distance and tolls are not in its files."""
+    costs = {"distance_cost": 0.04, "toll_cost": 0.02} if name == "ChicagoSketch" else {}
+    return read_problem(data / "topologies" / "tntp" / f"{name}_net.tntp", **costs)
+
 
 def random_problem(seed, nodes=10, edges=22, demands=20, peak=0.7, slack=1.05):
     """By default of the paper's size: 10 nodes, 44 links and 20 demands. Without `slack` there are no bounds."""

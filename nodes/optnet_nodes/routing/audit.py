@@ -1,5 +1,7 @@
 """The check of a routing against its problem. It shares no code with the solver, and alone says `feasible`."""
 
+import math
+
 import numpy as np
 
 from ..delay.contract import DelayModel, Floats
@@ -41,10 +43,12 @@ def audited(
     unserved = _unrouted(problem, routing) or _overload(problem, routing, utilization, full)
     fault = unserved or _broken_limit(problem, routing) or _lateness(problem, routing, link_delay, path_delay, late)
     value = None if unserved else _value(problem, model, objective, loads, utilization)
+    if lower_bound is not None and value is not None and math.isclose(lower_bound, value, rel_tol=1e-12):
+        lower_bound = min(lower_bound, value)  # only rounding can put it above
     return RoutingResult(
         status="feasible" if fault is None else "not-found" if proof is None else "infeasible",
         objective=value,
-        lower_bound=lower_bound if fault or lower_bound is None or value is None else min(lower_bound, value),
+        lower_bound=lower_bound,
         objective_name=objective,
         delay_model=model.name,
         blame=fault and (proof or fault),
@@ -112,7 +116,7 @@ def _unrouted(problem: RoutingProblem, routing: Routing) -> Blame | None:
     if not len(short):
         return None
     message = f"{demand_name(problem, short[0])} gets {carried[short[0]]:.6g} of its {rates[short[0]]:.6g} Mbit/s"
-    return Blame(cause="unrouted", message=message + and_others(short), demands=short.tolist())
+    return Blame(cause="unrouted", message=message + and_others(short), demands=tuple(short.tolist()))
 
 
 def _overload(problem: RoutingProblem, routing: Routing, utilization: Floats, full: np.ndarray) -> Blame | None:
@@ -122,7 +126,12 @@ def _overload(problem: RoutingProblem, routing: Routing, utilization: Floats, fu
     crossing = routing.rate_mbps * routing.along(problem, full[:, None].astype(float))
     message = f"{link_name(problem, links[0])} is loaded to {utilization[links[0]]:.1%} of its capacity"
     demands = _worst_first(routing.demand, crossing)
-    return Blame(cause="overload", message=message + and_others(links), demands=demands.tolist(), links=links.tolist())
+    return Blame(
+        cause="overload",
+        message=message + and_others(links),
+        demands=tuple(demands.tolist()),
+        links=tuple(links.tolist()),
+    )
 
 
 def _broken_limit(problem: RoutingProblem, routing: Routing) -> Blame | None:
@@ -138,7 +147,7 @@ def _broken_limit(problem: RoutingProblem, routing: Routing) -> Blame | None:
         if where.any():
             blamed = np.unique(owner[where])
             message = f"{demand_name(problem, blamed[0])} has {fault}{and_others(blamed)}"
-            return Blame(cause="limit", message=message, demands=blamed.tolist())
+            return Blame(cause="limit", message=message, demands=tuple(blamed.tolist()))
     return None
 
 
@@ -158,7 +167,7 @@ def _lateness(
         f"{demand_name(problem, demands[0])} has a path of {path_delay[worst]:.6g} ms, "
         f"over its bound of {bound[worst]:.6g} ms{and_others(demands)}"
     )
-    return Blame(cause="delay", message=message, demands=demands.tolist(), links=links.tolist())
+    return Blame(cause="delay", message=message, demands=tuple(demands.tolist()), links=tuple(links.tolist()))
 
 
 def _worst_first(positions: Ints, badness: Floats) -> Ints:

@@ -1,15 +1,17 @@
 """The routing contract: links and demands in, paths and flows out."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from optnet import FloatArray, Grid, IntArray, Message, Result, Section
+import optnet
+from optnet import FloatArray, Grid, InputError, IntArray, Message, Result, Section
 from optnet.message import plain
 from optnet.result import Block
 
@@ -60,6 +62,19 @@ class Routing(Message):
         return self.links * columns + np.repeat(problem.demands.service_class[self.demand], self.hops)
 
 
+def _of_a_run(field: str, kind: type[Message]) -> BeforeValidator:
+    """Lets a result, or the folder of its run, stand for one of its fields."""
+
+    def take(given: object) -> object:
+        result = optnet.restore(given) if isinstance(given, str | os.PathLike) else given
+        found = getattr(result, field, None) if isinstance(result, Result) else result
+        if given is not None and not isinstance(found, kind):
+            raise InputError(f"expected a {kind.__name__} or a run that made one, not a {type(result).__name__}")
+        return found
+
+    return BeforeValidator(take)
+
+
 class RoutingRequest(Message):
     """Demands to route over links."""
 
@@ -67,10 +82,10 @@ class RoutingRequest(Message):
     """A file, a topohub name, a mapping or a networkx graph; by default a built-in backbone."""
     objective: Objective | None = None
     """What to minimize; by default congestion, or the user equilibrium where capacities are soft, as on roads."""
-    model: DelayModel | None = None
-    """A delay model, such as a learned one, to use in place of the connected node's."""
-    start: Routing | None = None
-    """An earlier result's `routing`, on the same links and demands, to start from. Rates and bounds may differ."""
+    model: Annotated[DelayModel | None, _of_a_run("model", DelayModel)] = None
+    """A delay model, or the run that learned one, to use in place of the connected node's."""
+    start: Annotated[Routing | None, _of_a_run("routing", Routing)] = None
+    """A routing to start from, or the run that made it, of the same links and demands; rates may differ."""
     min_share: float = Field(default=1e-5, ge=1e-5, le=1)
     """The least share of its demand that a path may carry."""
 
@@ -116,7 +131,7 @@ class RoutingResult(Result):
     iterations: int = 0
     """The solver's steps."""
     relative_gap: float | None = None
-    """The share of the total marginal cost that moving all traffic to its cheapest allowed paths would save."""
+    """Where no bound or limit binds, the share of the total marginal cost that the cheapest paths would save."""
     problem: RoutingProblem = Field(exclude=True)
     routing: Routing = Field(exclude=True)
     path_delay_ms: FloatArray = Field(exclude=True)

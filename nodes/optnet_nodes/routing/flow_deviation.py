@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 import optnet
 
-from .audit import audited, misplaced_paths
-from .contract import Routing, RoutingRequest, RoutingResult
+from .audit import audited
+from .contract import RoutingRequest, RoutingResult
 from .router import Router
+from .start import check_start
 
 
 class FlowDeviation(Router):
@@ -34,7 +34,7 @@ class FlowDeviation(Router):
 
         model, objective = self.model_for(request)
         if request.start is not None:
-            _check_start(request, request.start)
+            check_start(request.problem, request.start)
         deadline = optnet.Deadline(self.max_seconds)
 
         def halted(iterations: int) -> bool:
@@ -49,6 +49,7 @@ class FlowDeviation(Router):
         found = solver.relaxation
         # Where classes delay each other unequally, an equilibrium minimizes nothing.
         has_bound = found.proof is None and not (objective == "equilibrium" and model.by_class)
+        has_gap = solver.relaxed and found.proof is None and objective in ("congestion", "equilibrium")
         return audited(
             request.problem,
             routing,
@@ -57,22 +58,5 @@ class FlowDeviation(Router):
             proof=found.proof,
             lower_bound=found.lower_bound if has_bound else None,
             iterations=flows.iterations,
-            relative_gap=found.gap if solver.relaxed and found.proof is None else None,
+            relative_gap=found.gap if has_gap else None,
         )
-
-
-def _check_start(request: RoutingRequest, start: Routing) -> None:
-    """The kernels trust every position in a routing."""
-    problem, count = request.problem, len(start.demand)
-    fits = (
-        len(start.rate_mbps) == len(start.start) - 1 == count
-        and (start.max_delay_ms is None or (len(start.max_delay_ms) == count and (start.max_delay_ms > 0).all()))
-        and (start.start[0], start.start[-1]) == (0, len(start.links))
-        and (start.hops >= 0).all()
-        and (np.isfinite(start.rate_mbps) & (start.rate_mbps >= 0)).all()
-        and ((start.demand >= 0) & (start.demand < len(problem.demands.source))).all()
-        and ((start.links >= 0) & (start.links < len(problem.links.source))).all()
-    )
-    fault = misplaced_paths(problem, start) if fits else "its arrays do not fit the problem's links and demands"
-    if fault:
-        raise optnet.InputError(f"start is no routing of this problem: {fault}")

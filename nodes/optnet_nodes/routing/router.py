@@ -1,16 +1,22 @@
 """What every router shares: where its delay model comes from."""
 
+from abc import abstractmethod
+
 from optnet import InputError, Node, calls
 
 from ..delay.contract import DelayModel, DelayRequest
 from ..delay.formulas import standard_model
-from .contract import Objective, RoutingRequest
+from .contract import Objective, RoutingRequest, RoutingResult
 
 
 class Router(Node):
     """A node that routes under the request's delay model, or else the connected node's, or else the standard one."""
 
-    delay = calls(DelayRequest, DelayModel, optional=True)
+    delay = calls(DelayRequest, DelayModel, optional=True)  # type: ignore[type-abstract]
+
+    @abstractmethod
+    def route(self, request: RoutingRequest) -> RoutingResult:
+        """Serve this as a port."""
 
     def model_for(self, request: RoutingRequest) -> tuple[DelayModel, Objective]:
         """The delay model and the objective of a request."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...delay.contract import Floats
-from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Records, inner, path_sum, record
+from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Record, Records, inner, path_sum, record
 
 DETOUR = record(
     toll=np.float64,
@@ -93,7 +93,7 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
 
 
 @inner
-def _list_difference(hops: Indices, path: Records, other: Records, marks: Indices, links: Indices, filled: int) -> int:
+def _list_difference(hops: Indices, path: Record, other: Record, marks: Indices, links: Indices, filled: int) -> int:
     for hop in range(other.first, other.end):
         marks[hops[hop]] = 1
     for hop in range(path.first, path.end):
@@ -134,7 +134,7 @@ def list_watches(pool: Pool, model: Model) -> int:
 
 
 @inner
-def along(values: Floats, links: Indices, detour: Records) -> float:
+def along(values: Floats, links: Indices, detour: Record) -> float:
     """The sum of `values` on the links that a detour loads, less that on the links that it relieves."""
     total = 0.0
     for entry in range(detour.first, detour.end):
@@ -144,7 +144,7 @@ def along(values: Floats, links: Indices, detour: Records) -> float:
 
 
 @inner
-def find_effect(slope: Floats, model: Model, detour: Records, effect: Floats) -> None:
+def find_effect(slope: Floats, model: Model, detour: Record, effect: Floats) -> None:
     """Set `effect` to the change in each watch's lateness per unit of rate on the detour."""
     for index in range(len(effect)):
         effect[index] = 0.0
@@ -156,7 +156,7 @@ def find_effect(slope: Floats, model: Model, detour: Records, effect: Floats) ->
 
 
 @inner
-def spread(curvature: Floats, links: Indices, detour: Records, amount: float, cost: Floats) -> None:
+def spread(curvature: Floats, links: Indices, detour: Record, amount: float, cost: Floats) -> None:
     """Add to `cost` what the links' curvature makes of `amount` on the detour."""
     for entry in range(detour.first, detour.end):
         link, signed = links[entry], amount if entry < detour.middle else -amount
@@ -165,7 +165,7 @@ def spread(curvature: Floats, links: Indices, detour: Records, amount: float, co
 
 
 @inner
-def press(hops: Indices, slope: Floats, watch: Records, lateness: float, cost: Floats) -> None:
+def press(hops: Indices, slope: Floats, watch: Record, lateness: float, cost: Floats) -> None:
     """Make a watch later, and add to `cost` the change in its pressure."""
     before, after = watch.pressure, watch.pressure + watch.stiffness * lateness
     watch.pressure = after

@@ -8,7 +8,7 @@ import numpy as np
 from ...delay.contract import Floats
 from .cholesky import add_outer, add_scaled, dot, factorize, remove, solve
 from .detours import Model, along, find_effect, list_detours, list_watches, press, spread
-from .state import Loads, Merit, Pool, Records, entry, inner, record
+from .state import Loads, Merit, Pool, Record, Records, entry, inner, record
 
 MEMBER = record(detour=np.uint32, free=np.bool_, amount=np.float64, gradient=np.float64)
 _ROUNDS = 4
@@ -74,13 +74,13 @@ def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> 
 
 
 @inner
-def _room(path: Records) -> float:
+def _room(path: Record) -> float:
     """How much traffic a path can give up."""
     return path.goal - path.floor if path.goal > path.floor else 0.0
 
 
 @inner
-def _shift(paths: Records, detour: Records, amount: float) -> None:
+def _shift(paths: Records, detour: Record, amount: float) -> None:
     """Move traffic onto a detour."""
     paths[detour.path].goal += amount
     paths[detour.main].goal -= amount

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...delay.contract import Floats
-from .state import Indices, Pool, Records, entry, inner, path_sum, record
+from .state import Indices, Pool, Record, Records, entry, inner, path_sum, record
 
 NODE = record(
     cost=np.float64,  # of the cheapest label queued so far, with its delay and hops
@@ -96,7 +96,7 @@ def find_offers(
 
 
 @inner
-def _toll(demand: Records, stiffness: float, lateness: float) -> float:
+def _toll(demand: Record, stiffness: float, lateness: float) -> float:
     return stiffness / demand.rate * lateness * lateness / 2 if lateness > 0 else 0.0
 
 
@@ -114,7 +114,7 @@ def _known_price(pool: Pool, query: Query, index: int) -> float:
 
 
 @inner
-def _search(graph: Graph, query: Query, demand: Records, highest: float, timed: bool, counted: bool) -> bool:
+def _search(graph: Graph, query: Query, demand: Record, highest: float, timed: bool, counted: bool) -> bool:
     """Settle the labels cheaper than `highest` from the demand's source. False if there is no room for them."""
     nodes, labels = graph.nodes, graph.labels
     for node in nodes:
@@ -163,7 +163,7 @@ def _search(graph: Graph, query: Query, demand: Records, highest: float, timed: 
 
 
 @inner
-def _is_matched(labels: Records, settled: int, label: Records, copies: int, counted: bool) -> bool:
+def _is_matched(labels: Records, settled: int, label: Record, copies: int, counted: bool) -> bool:
     """Whether `copies` settled labels are as good. With one copy and hops not counted, the last is the fastest."""
     if copies == 1 and not counted:
         return bool(labels[settled].delay <= label.delay)
@@ -174,7 +174,7 @@ def _is_matched(labels: Records, settled: int, label: Records, copies: int, coun
 
 
 @inner
-def _is_loop(labels: Records, label: Records) -> bool:
+def _is_loop(labels: Records, label: Record) -> bool:
     before = label.parent
     while before >= 0 and labels[before].node != label.node:
         before = labels[before].parent
@@ -229,7 +229,7 @@ def _offer(graph: Graph, pool: Pool, query: Query, index: int, filled: int) -> i
 
 
 @inner
-def _is_known(labels: Records, label: Records, pool: Pool, index: int) -> bool:
+def _is_known(labels: Records, label: Record, pool: Pool, index: int) -> bool:
     for number in range(pool.first[index], pool.first[index + 1]):
         path, step = pool.paths[number], label
         if path.end - path.first == label.hops:

@@ -19,7 +19,7 @@ def unreachable(flows: Flows) -> Blame | None:
     hops = flows.problem.demands.max_hops[lacking[0]]
     limit = f" within its hop limit of {hops}" if 0 < hops < UNLIMITED else ""
     message = f"{demand_name(flows.problem, lacking[0])} has no path{limit}{and_others(lacking)}"
-    return Blame(cause="no-path", message=message, demands=lacking.tolist())
+    return Blame(cause="no-path", message=message, demands=tuple(lacking.tolist()))
 
 
 def too_tight(flows: Flows, empty_delay: Floats) -> Blame | None:
@@ -38,7 +38,7 @@ def too_tight(flows: Flows, empty_delay: Floats) -> Blame | None:
         f"{demand_name(flows.problem, demands[0])} has a bound of {bound[late[0]]:.6g} ms, but needs "
         f"{fastest[late[0]]:.6g} ms in the empty network{and_others(late)}"
     )
-    return Blame(cause="bound", message=message, demands=demands.tolist())
+    return Blame(cause="bound", message=message, demands=tuple(demands.tolist()))
 
 
 def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
@@ -53,6 +53,8 @@ def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
         return None
     capacity = flows.problem.links.capacity_mbps
     proved = cheapest > (1 + 1e-12) * float(weights @ capacity)
+    if proved:  # the links of a cut need not all be full yet
+        full = np.flatnonzero(utilization > 0.9)
     full = full[np.argsort(-utilization[full], kind="stable")]
     sizes = sorted({min(size, len(full)) for size in (1, 2, 3, 4, 6, 10, 20, len(full))}) if proved else [len(full)]
     for size in sizes:
@@ -64,7 +66,9 @@ def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
         f"the demands need at least {cheapest / (weights @ capacity):.2%} of a weighted cut, "
         f"whose fullest links are {_listed(flows, full)}"
     )
-    return Blame(cause="cut", message=message, demands=_crossing(flows, full)[1].tolist(), links=full.tolist())
+    return Blame(
+        cause="cut", message=message, demands=tuple(_crossing(flows, full)[1].tolist()), links=tuple(full.tolist())
+    )
 
 
 def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
@@ -76,7 +80,7 @@ def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
         f"the demands must put {needed:.6g} Mbit/s on a cut whose capacity is {capacity:.6g} Mbit/s: "
         f"{_listed(flows, links)}"
     )
-    return Blame(cause="cut", message=message, demands=demands.tolist(), links=links.tolist())
+    return Blame(cause="cut", message=message, demands=tuple(demands.tolist()), links=tuple(links.tolist()))
 
 
 def _crossing(flows: Flows, links: Ints) -> tuple[float, Ints]:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from ...compiled import Function, kernel
 from ...delay.contract import Floats
 
+Record: TypeAlias = Any
+"""One element of a structured array, whose fields a kernel reads as attributes."""
 Records: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.uint32]
 
@@ -42,7 +44,7 @@ DEMAND = record(
     target=np.uint32,
     service=np.uint32,
     max_hops=np.uint32,
-    max_paths=np.uint32,  # none until the solver imposes the problem's
+    max_paths=np.uint32,  # no limit, until the solver imposes the problem's
 )
 PATH = record(
     rate=np.float64,
