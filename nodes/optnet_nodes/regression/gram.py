@@ -29,6 +29,7 @@ class Scorer:
         self.training = training
         self.degree = degree
         self.design = Design(training, degree)
+        self._swept: dict[bytes, Tableau | None] = {}
 
     def score(self, subsets: Subsets) -> SubsetErrors:
         """The estimate that the training set asks for; its own is the criterion."""
@@ -117,15 +118,14 @@ class Scorer:
         design = self.design
         if not design.is_plain or self.training.directions.any():
             return None
-        chosen = np.flatnonzero(around)
-        rows = np.array([design.gram_row(term) for term in chosen.tolist()]).reshape(len(chosen), design.width)
-        rows = np.hstack([rows, design.cross[chosen], np.eye(len(chosen))])
-        tableau = Tableau(chosen, rows, design.diagonal.copy(), design.cross.copy(), np.zeros(len(design.variance)))
-        if not sweep(tableau):
+        # A neighbourhood may come in many requests.
+        if around.tobytes() not in self._swept:
+            self._swept = {around.tobytes(): _swept(design, np.flatnonzero(around))}
+        if (tableau := self._swept[around.tobytes()]) is None:
             return None
         fits, sizes = _empty_fits(design, len(flips)), np.empty(len(flips), np.int64)
         fit_flips(tableau, np.array(flips, order="C"), sizes, fits)
-        work = len(chosen) * rows.size / 4000 + 0.05 * len(flips)
+        work = len(flips) * (0.1 + len(tableau.chosen) / 4000)
         return SubsetErrors(errors=self.criterion(fits.explained, fits.ranks, sizes), work=work, charges_for_size=True)
 
     @cached_property
@@ -150,6 +150,13 @@ class Scorer:
 def scorer(training: TrainingSet, degree: int = 1) -> Scorer:
     """The training set's scorer, kept for the rest of the run."""
     return optnet.memo(("least squares", training, degree), lambda: Scorer(training, degree))
+
+
+def _swept(design: Design, chosen: IntArray) -> Tableau | None:
+    rows = np.array([design.gram_row(term) for term in chosen.tolist()]).reshape(len(chosen), design.width)
+    rows = np.hstack([rows, design.cross[chosen], np.eye(len(chosen))])
+    tableau = Tableau(chosen, rows, design.diagonal.copy(), design.cross.copy(), np.zeros(len(design.variance)))
+    return tableau if sweep(tableau) else None
 
 
 def _fit(design: Design, features: BoolArray, held: Held) -> Fits:
