@@ -31,6 +31,14 @@ def mixed(rows, rng):
     )
 
 
+def identified(rows, rng):
+    return decimals(rows, rng, 20).with_columns(id=pl.format("item-{}", pl.Series(rng.permutation(rows) + 10**6)))
+
+
+def timestamped(rows, rng):
+    return decimals(rows, rng, 20).with_columns(time=np.datetime64("2020-01-01", "ms") + 1000 * rng.permutation(rows))
+
+
 # What the file holds, how Polars writes it, and what pandas must be told in order to read it right.
 FILES = {
     "50 columns, 4 decimals": (decimals, {}, {}),
@@ -38,6 +46,8 @@ FILES = {
     "50 columns of small integers": (lambda rows, rng: pl.DataFrame(rng.integers(0, 1000, (rows, 50))), {}, {}),
     "2,000 columns": (partial(decimals, columns=2000), {}, {}),
     "text, dates, gaps as ?": (mixed, {"null_value": "?"}, {"na_values": "?", "parse_dates": ["day"]}),
+    "a text identifier in each row": (identified, {}, {}),
+    "a timestamp in each row": (timestamped, {"datetime_format": "%F %T"}, {"parse_dates": ["time"]}),
     "semicolons, decimal commas, CRLF": (
         decimals,
         {"separator": ";", "decimal_comma": True, "line_terminator": "\r\n"},

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 import polars as pl
@@ -42,7 +42,8 @@ def read_body(text: str, encoded: bytes, name: str, separator: str, first_line: 
     height = _count(encoded, "\n") + (not text.endswith("\n")) - (first_line - 1)
     check_size(name, height, width)
     lines = np.arange(first_line, first_line + height)
-    if separator != WIDE_SPACES and not (separator == SPACES and '"' in text):
+    mostly_empty = height * width > 2 * len(encoded)  # Polars would keep a cell for each column of an empty line
+    if not mostly_empty and separator != WIDE_SPACES and not (separator == SPACES and '"' in text):
         encoded = _with_single_spaces(encoded) if separator == SPACES else encoded
         for attempt in (plain, Plain()) if plain.positions else (plain,):
             if (cells := _parsed(encoded, separator, lines, width, attempt)) is not None:
@@ -98,8 +99,12 @@ def _parsed(encoded: bytes, separator: str, lines: Lines, width: int, plain: Pla
     # Polars takes the point in 1.234 for a decimal mark even beside decimal commas.
     if plain.decimal == "," and b"." in encoded and _count_outside(encoded, lines, cells, "."):
         return None
-    # A row of gaps is data, unlike an empty one.
-    return None if plain.gaps and not filled_rows(cells).all() else cells
+    if plain.gaps and not (filled := filled_rows(cells)).all():
+        # A row of gaps is data, unlike an empty one.
+        seem_empty = compress(islice(io.BytesIO(encoded), int(lines[0]) - 1, None), (~filled).tolist())
+        if any(line.strip(f'{separator}" \t\r\n'.encode()) for line in seem_empty):
+            return None
+    return cells
 
 
 def _count_outside(encoded: bytes, lines: Lines, cells: pl.DataFrame, character: str) -> int:

@@ -1,19 +1,20 @@
 """What each column holds: numbers, dates or classes of text."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from .dates import from_serials, parse_dates
-from .names import listed
+from .names import folded, listed
 from .numbers import Parsed, parse_numbers
 from .sheet import Column, Numbers, Sheet
 from .spelling import DATE, GAPS, is_gap, is_value
 from .table import Kind
 
 _PROBED_CELLS = 60
-_ODD_SPACES = r"\s{2,}|[^\S ]"
+_MOST_CLASSES = 10_000
 _HOW_TO_SETTLE = "Mend the cell, list it in the setting `missing`, or list the column in the setting `text`"
 
 
@@ -123,25 +124,30 @@ def _settled(
 
 def _classes(sheet: Sheet, position: int, cells: pl.Series, verbatim: bool = False) -> Read:
     """Number the distinct texts. Spellings that differ in case, spaces or a full stop join the commonest one."""
-    cell, level = pl.col("cell"), pl.col("level")
-    key = cell.str.normalize("NFKC").str.to_lowercase().str.replace_all(_ODD_SPACES, " ").str.strip_suffix(".")
-    spellings = (
-        cells.rename("cell")
-        .value_counts()
-        .lazy()
-        .filter(cell.is_not_null() if verbatim else ~cell.is_in(GAPS))
-        .with_columns(key=cell if verbatim else key)
-        .sort("key", "count", cell.str.len_bytes(), "cell", descending=[False, True, False, True])
-        .with_columns(level=pl.col("key").rle_id())
-        .with_columns(first=level.is_first_distinct())
-        .collect()
-    )
-    chosen = spellings.filter("first")["cell"]
-    levels = tuple((chosen if verbatim else chosen.str.normalize("NFC").str.replace_all(_ODD_SPACES, " ")).to_list())
-    if len(levels) < spellings.height:
-        others = spellings.filter(~pl.col("first")).select(cell, level).rows()
-        joined = listed([f"{written!r} as {levels[number]!r}" for written, number in others])
+    distinct = cells.unique(maintain_order=True).drop_nulls()
+    if not verbatim:
+        distinct = distinct.filter(~distinct.is_in(GAPS))
+    if len(distinct) > _MOST_CLASSES:  # these are identifiers, which need neither order nor joining
+        unique = len(distinct) == len(cells)
+        numbers = np.arange(len(distinct), dtype=np.float64)
+        return Read("text", numbers if unique else _looked_up(cells, distinct, numbers), tuple(distinct.to_list()))
+    spellings: dict[str, list[str]] = {}
+    for written in distinct.to_list():
+        spellings.setdefault(written if verbatim else folded(written), []).append(written)
+    groups = [spellings[key] for key in sorted(spellings)]
+    if len(groups) < len(distinct):
+        counts = dict(cells.rename("cell").value_counts().iter_rows())
+        for group in groups:
+            group.sort(key=lambda written: (counts[written], -len(written.encode()), written), reverse=True)
+        joined = listed([f"{written!r} as {group[0]!r}" for group in groups for written in group[1:]])
         sheet.notes.append(f"In {sheet.names[position]!r}, read {joined}; the setting `text` keeps them apart.")
-    spelling = cells.cast(pl.Enum(spellings["cell"]), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
-    codes = np.append(spellings["level"].to_numpy(), np.nan)[spelling.to_numpy()]
-    return Read("text", codes, levels)
+    levels = (group[0] if verbatim else " ".join(unicodedata.normalize("NFC", group[0]).split()) for group in groups)
+    numbers = np.repeat(np.arange(len(groups), dtype=np.float64), [len(group) for group in groups])
+    ordered = pl.Series([written for group in groups for written in group], dtype=pl.String)
+    return Read("text", _looked_up(cells, ordered, numbers), tuple(levels))
+
+
+def _looked_up(cells: pl.Series, texts: pl.Series, numbers: Numbers) -> Numbers:
+    """For each cell the number of its text, or NaN."""
+    positions = cells.cast(pl.Enum(texts), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
+    return np.append(numbers, np.nan).take(positions.to_numpy())

@@ -59,9 +59,14 @@ def _in_order(cells: pl.Series, order: str) -> tuple[pl.Series, set[str]]:
             waiting = waiting.filter(waiting != first)
             continue
         spellings.add(found[0])
-        read = cells.str.to_datetime("".join(found), time_unit="us", strict=False).dt.epoch("us")
-        # %Y also takes a year of two digits, as one in antiquity.
-        values = values.fill_null(read.set(read < _YEAR_1000, None))
+        # Days repeat, so remembering them pays; times of day do not.
+        moments = cells.str.to_datetime("".join(found), time_unit="us", strict=False, cache=not found[1])
+        read = moments.to_physical()
+        if (antique := read < _YEAR_1000).any():  # %Y also takes a year of two digits
+            read = read.set(antique, None)
+        values = values.fill_null(read)
+        if values.null_count() == cells.null_count():
+            break
         waiting = cells.filter(values.is_null() & (cells != first))
     return values, spellings
 

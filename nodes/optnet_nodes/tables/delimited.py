@@ -41,7 +41,7 @@ def read_delimited(content: bytes, name: str, settings: TableSettings, as_writte
     header = _header(sample, top, comments, separator, name, settings)
     width = max(len(record.cells) for record in rows) if header is None else len(header)
     decimal = decimal_mark({cell for record in rows[:30] for cell in record.cells[:100]})
-    plain = Plain() if as_written else _plain_columns(rows, settings.decimal or decimal, separator)
+    plain = Plain() if as_written else _plain_columns(text, rows, settings.decimal or decimal, separator)
     body = read_body(text, content, name, separator, rows[0].line, width, plain)
     notes = top_notes(top, lines)
     if comments:
@@ -66,12 +66,13 @@ def _sample(text: str, separator: str, name: str) -> list[Record]:
     return sample
 
 
-def _plain_columns(rows: Sequence[Record], decimal: str | None, separator: str) -> Plain:
+def _plain_columns(text: str, rows: Sequence[Record], decimal: str | None, separator: str) -> Plain:
     # With no sign of the decimal mark, 1.234 further down needs a closer look, except between commas.
     if decimal == "," == separator or (decimal is None and separator != ","):
         return Plain()
     are_numbers = re.compile(rf"([-+]?[0-9]+([{decimal or '.'}][0-9]*)?([eE][-+]?[0-9]+)?\n)+").fullmatch
-    positions, gaps = set(), set()
+    # A gap that first occurs further down would otherwise cost a second reading.
+    positions, gaps = set(), {gap for gap in ("?", "NA") if text.find(gap[0], len(text) // 100) >= 0}
     for position, cells in enumerate(zip_longest(*(record.cells for record in rows), fillvalue="")):
         distinct = set(cells)
         if are_numbers("\n".join([*distinct.difference(GAPS), ""])):

@@ -1,6 +1,7 @@
 """From any source to a sheet, and from a sheet to a table that says what was read."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from .table import Kind, Table
 from .wild import wild_values
 
 _MOST_WILD_NOTES = 5
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to.)(date|datum|datetime|timestamp)$")
 
 
 def read_sheet(source: Any, header: bool | None = None) -> Sheet:
@@ -73,6 +75,12 @@ def _table(sheet: Sheet, kinds: Mapping[str, Kind]) -> Table:
         if not wanted and (reason := _reason_to_set_aside(sheet, position, column)):
             set_aside[name] = reason
             continue
+        if kind == "number" and not wanted and len(sheet.lines) and _DATE_NAME.search(name):
+            from .dates import from_serials
+
+            if (dates := from_serials(column)) is not None:
+                kind, column[:] = "date", dates
+                sheet.notes.append(f"Read the numbers in {name!r} as a spreadsheet's dates.")
         found[name] = kind
         if kind == "text":
             levels[name] = classes

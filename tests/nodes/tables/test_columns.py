@@ -82,6 +82,12 @@ def test_classes_are_joined_unless_kept_as_written(read, cells):
     assert cells(read(text, text="x"))["x"] == ["Aa", "aa", "Aa", "NA"]
 
 
+@pytest.mark.parametrize("extra", [[], ["id 5", None]])
+def test_very_many_identifiers_keep_their_rows(extra, cells):
+    names = [f"id {number}" for number in np.random.default_rng(0).permutation(12_000)] + extra
+    assert cells(read_table({"x": names}))["x"] == names
+
+
 DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y"]
 TIMES = ["T%H:%M:%S", " %H:%M:%S.%f", " %H:%M", " %I:%M %p", "T%H:%M:%SZ", "T%H:%M:%S+00:00"]
 
@@ -113,6 +119,11 @@ def test_the_order_of_day_and_month_is_asked_for(read):
     assert read(text, date_order="month-first").values[1, 1] == seconds(2024, 1, 2)
     with pytest.raises(InputError, match=r"csv:4: '2024-02-30' .* is not a date"):
         read(column(["2024-01-01", "2024-01-02", "2024-02-30"]))
+
+
+def test_serial_numbers_are_dates_where_the_name_says_so(read, cells):
+    table = read("Order date,sales to date,update\n45296.5,45296,45296\n")
+    assert cells(table) == {"Order date": [seconds(2024, 1, 5, 12)], "sales to date": [45296], "update": [45296]}
 
 
 def test_columns_are_read_as_the_kinds_of_training(read, cells):
