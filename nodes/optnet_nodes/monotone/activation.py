@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optnet import FloatArray
+from optnet import BoolArray, FloatArray
 
 
 def activate(net: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -56,8 +56,8 @@ class Intervals:
         highest = np.where(self._contains(0.0), 1.0, self.slopes.max(axis=0))
         return self._band(self.slopes, bends, self.slopes.min(axis=0), highest)
 
-    def _contains(self, point: float) -> FloatArray:
-        return (self.ends[0] <= point) & (point <= self.ends[1])  # type: ignore[return-value]
+    def _contains(self, point: float) -> BoolArray:
+        return np.asarray((self.ends[0] <= point) & (point <= self.ends[1]))
 
     def _range(
         self, derivative: Callable[[FloatArray, FloatArray], FloatArray], turning_points: tuple[float, ...]

@@ -13,7 +13,7 @@ from optnet import FloatArray
 from ..compiled import kernel
 
 HEADER = 3
-CENTRE, SCALE, LOW, HIGH, MARGIN, INPUT_RECORD = range(6)
+CENTRE, SCALE, SQUEEZE, LOW, HIGH, MARGIN, INPUT_RECORD = range(7)
 POWER, UNIT, OFFSET, SPREAD, FLOOR, CEILING, OUTPUT_RECORD = range(7)
 _FARTHEST = 1e100
 """In standard deviations. Inputs are cut off here so that nothing overflows."""
@@ -78,16 +78,19 @@ def _read_inputs(records: FloatArray, points: FloatArray, start: int, inside: Fl
     for column in range(len(inside)):
         record = records[INPUT_RECORD * column :]
         centre, per_unit, margin = record[CENTRE], 1 / record[SCALE], record[MARGIN]
-        low, high = record[LOW], record[HIGH]
+        squeeze, low, high = record[SQUEEZE], record[LOW], record[HIGH]
         for point in range(min(inside.shape[2], len(points) - start)):
             standard = min(max((points[start + point, column] - centre) * per_unit, -_FARTHEST), _FARTHEST)
+            slope = per_unit
+            if squeeze:
+                standard, slope = squeeze * math.asinh(standard), squeeze * slope / math.sqrt(1 + standard * standard)
             nearest = min(max(standard, low), high)
             excess = standard - nearest
             share = margin / (margin + abs(excess))
             inside[column, 0, point] = nearest + excess * share
             beyond[column, 0, point] = excess * (1 - share)
-            inside[column, 1, point] = share * share * per_unit
-            beyond[column, 1, point] = (1 - share * share) * per_unit
+            inside[column, 1, point] = share * share * slope
+            beyond[column, 1, point] = (1 - share * share) * slope
 
 
 @kernel

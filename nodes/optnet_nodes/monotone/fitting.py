@@ -10,6 +10,7 @@ from optnet import FloatArray
 
 from .enforcement import penalize, penalize_and_prove
 from .perceptron import Perceptron
+from .reading import Reading
 from .sample import Sample, Trainer, expected_residuals
 from .transform import transformable
 
@@ -26,8 +27,9 @@ _PILOT_ROWS = 3000
 _PILOT_STEPS = 40
 _FULL_STEPS = 160
 _LEAST_GAIN, _LEAST_COSTLY_GAIN = 0.03, 0.15
-"""By how much a larger network must lower the error: more if it is too costly to average many.
-It must also gain more than chance would, on so many rows."""
+"""By how much a larger network must lower the error: more if it is too costly to average many."""
+_CHANCE = 2.0
+"""Over the root of the number of residuals, the gain that a larger network may show by chance."""
 _SHALLOW_STRESS = 1.5
 """One hidden layer cannot follow a soaring target everywhere, and its absolute error is decided at the top."""
 _MOST_MEMBERS = 5
@@ -64,11 +66,16 @@ class Fitter:
 
     def fit(self) -> Fit:
         self.sample = replace(self.sample, power=self._best_power() if self.power is None else self.power)
+        reading = self._best_reading()
+        if reading.squeeze.any():
+            self.sample = replace(self.sample, x=reading.of(self.sample.x))
         if not self.sample.directions.any():
-            return self._fit_by("backpropagation")
-        if self.method in (None, "proof"):
-            return self._proved_fit() or self._fit_by("construction")
-        return self._fit_by(self.method)
+            fit = self._fit_by("backpropagation")
+        elif self.method is None or self.method == "proof":
+            fit = self._proved_fit() or self._fit_by("construction")
+        else:
+            fit = self._fit_by(self.method)
+        return fit._replace(function=fit.function.after(reading))
 
     def quick_errors(self) -> FloatArray:
         """Each target's expected error after one short training, without a proof. Needs `power` and `hidden`."""
@@ -113,6 +120,17 @@ class Fitter:
             best, lowest = power, error
         return best
 
+    def _best_reading(self) -> Reading:
+        """Squeeze the inputs with heavy tails, if that fits better."""
+        few = self.sample.thinned(_PILOT_ROWS, self.rng)
+        taming = Reading.taming(few.x)
+        if taming.squeeze.any() and not optnet.stopping():
+            samples = few, replace(few, x=taming.of(few.x))
+            plain, tamed = (_misfit(self._pilot(sample, _LADDER[0], constrained=False)) for sample in samples)
+            if tamed < plain:
+                return taming
+        return Reading.plain(few.x.shape[1])
+
     def _best_hidden(self, constrained: bool) -> Layers:
         """The best rung of the ladder, unless the table is large and a large network does as well."""
         best, settled = self._climb(_CONSTRAINED_LADDER if constrained else _LADDER, constrained)
@@ -134,7 +152,7 @@ class Fitter:
             pilot = self._pilot(few, hidden, constrained)
             costly = pilot.work * _FULL_STEPS / _PILOT_STEPS > _MEMBERS_WORK / 3
             error = _misfit(pilot)
-            needed = max(_LEAST_COSTLY_GAIN if costly else _LEAST_GAIN, 2 / np.sqrt(few.y.size))
+            needed = max(_LEAST_COSTLY_GAIN if costly else _LEAST_GAIN, _CHANCE / np.sqrt(few.y.size))
             if error * (1 + needed) >= lowest or optnet.stopping():
                 return best, True
             best, lowest = hidden, error

@@ -10,6 +10,7 @@ from optnet import FloatArray, InputError, Message
 from ..regression import Model, TrainingSet
 from ..tables import read_table
 from .perceptron import Perceptron
+from .reading import Reading
 
 
 class Guarantee(Message):
@@ -54,7 +55,7 @@ class MonotoneModel(Model):
         """The function of the raw features, in their order, for callers that have a matrix and little time."""
         if self.encoding.levels:
             raise InputError(f"the column {next(iter(self.encoding.levels))!r} holds text, so it has no raw value")
-        return self.network.scaled(self.encoding.center, self.encoding.scale)
+        return self.network.after(Reading(self.encoding.center, self.encoding.scale, np.zeros(len(self.features))))
 
     def predict_encoded(self, x: FloatArray) -> FloatArray:
         return self.network.evaluate(x)[0]
@@ -68,7 +69,9 @@ class MonotoneModel(Model):
 
     def describe(self) -> str:
         count = "a perceptron" if self.members == 1 else f"the mean of {self.members} perceptrons"
-        transform = {1: "", 0: ", on the target's logarithm"}.get(self.power, f", on the target to the {self.power:g}")
+        transform = {1.0: "", 0.0: ", on the target's logarithm"}.get(
+            self.power, f", on the target to the {self.power:g}"
+        )
         return f"{count} with {' + '.join(map(str, self.hidden))} hidden units{transform}"
 
     def to_json(self) -> dict[str, Any]:

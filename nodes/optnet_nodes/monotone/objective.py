@@ -57,7 +57,7 @@ class Penalty:
 def rising_tangents(directions: IntArray) -> FloatArray:
     """A unit vector for each input with a direction, pointing the way in which the outputs must rise."""
     directed = np.flatnonzero(directions)
-    return (directions * (directed[:, None] == np.arange(len(directions))))[:, :, None].astype(np.float64)
+    return np.asarray(directions * (directed[:, None] == np.arange(len(directions))), np.float64)[:, :, None]
 
 
 def error_gradient(architecture: Architecture, weights: FloatArray, examples: Examples) -> FloatArray:

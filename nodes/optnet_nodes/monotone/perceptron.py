@@ -1,6 +1,6 @@
 """A trained network as a function of raw numbers."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -8,7 +8,10 @@ from pydantic import model_validator
 from optnet import FloatArray, InputError, Message
 
 from .architecture import Architecture
-from .transform import Transform
+from .reading import Reading
+
+if TYPE_CHECKING:
+    from .transform import Transform
 
 
 class Perceptron(Message):
@@ -27,11 +30,11 @@ class Perceptron(Message):
         weights: FloatArray,
         ranges: FloatArray,
         outer_slopes: FloatArray,
-        transform: Transform,
+        transform: "Transform",
     ) -> Self:
         """A function of standardized inputs. `ranges` has three rows: each input's low end, high end and margin."""
         sizes = [architecture.inputs, architecture.outputs, len(architecture.hidden), *architecture.hidden]
-        inputs = np.stack([np.zeros(architecture.inputs), np.ones(architecture.inputs), *ranges], axis=1)
+        inputs = np.stack([*Reading.plain(architecture.inputs), *ranges], axis=1)
         outputs = [transform.power, transform.unit, transform.centre, transform.scale, transform.low, transform.high]
         parts = sizes, inputs, weights, outer_slopes, np.stack(outputs, axis=1)
         return cls(parameters=np.concatenate([np.ravel(part) for part in parts]))
@@ -54,13 +57,15 @@ class Perceptron(Message):
         inputs, outputs, depth = map(int, self.parameters[:3])
         return Architecture(inputs, tuple(map(int, self.parameters[3:][:depth])), outputs)
 
-    def scaled(self, centre: FloatArray, scale: FloatArray) -> Self:
-        """The same network, reading each input as `(value - centre) / scale`."""
-        from .evaluation import CENTRE, HEADER, INPUT_RECORD, SCALE
+    def after(self, reading: Reading) -> Self:
+        """This function of `reading.of(points)`. A reading that squeezes must be the first one added."""
+        from .evaluation import CENTRE, HEADER, INPUT_RECORD, SCALE, SQUEEZE
 
         parameters = self.parameters.copy()
-        records = parameters[HEADER + len(self.architecture.hidden) :][: INPUT_RECORD * len(centre)]
-        records[CENTRE::INPUT_RECORD], records[SCALE::INPUT_RECORD] = centre, scale
+        records = parameters[HEADER + len(self.architecture.hidden) :][: INPUT_RECORD * len(reading.centre)]
+        records[CENTRE::INPUT_RECORD] = reading.centre + reading.scale * records[CENTRE::INPUT_RECORD]
+        records[SCALE::INPUT_RECORD] *= reading.scale
+        records[SQUEEZE::INPUT_RECORD] += reading.squeeze
         return self.replace(parameters=parameters)
 
     def evaluate(self, points: FloatArray, slopes: int = 0) -> tuple[FloatArray, FloatArray]:

@@ -34,7 +34,7 @@ class Form(NamedTuple):
     error: FloatArray
 
     def spread(self) -> FloatArray:
-        return np.abs(self.linear).sum(axis=0)  # type: ignore[no-any-return]
+        return np.asarray(np.abs(self.linear).sum(axis=0))
 
     def mapped(self, matrix: FloatArray) -> "Form":
         return Form(matrix @ self.centre, matrix @ self.linear, np.abs(matrix) @ self.error)

@@ -98,6 +98,15 @@ def test_without_directions_it_reaches_the_noise_despite_useless_columns():
     assert result.test_mae < 1.25 * 0.05 * np.sqrt(2 / np.pi)
 
 
+def test_inputs_with_heavy_tails_are_squeezed():
+    table = pd.DataFrame(np.exp(2 * np.random.default_rng(0).normal(size=(600, 2))), columns=["a", "b"])
+    truth = np.log(table.a) - np.log(table.b)
+    model = fit(table.assign(y=truth)[:400], {"hidden": 4}, increasing="a", decreasing="b").model
+    assert np.abs(model.predict(table) - truth)[400:].mean() < 0.15
+    assert np.allclose(model.function.evaluate(table.to_numpy())[0][:, 0], model.predict(table))
+    assert worst_step(model, table, "a", 1) <= 1e-12
+
+
 def test_a_wide_network_does_not_fit_pure_noise():
     table = uniform(100, "abc").assign(y=noise(100, 1))
     assert fit(table, {"hidden": 20}).model.predict(uniform(500, "abc", seed=5)).std() < 0.3

@@ -8,10 +8,12 @@ import optnet
 from optnet_nodes.monotone import Perceptron
 from optnet_nodes.monotone.architecture import Architecture
 from optnet_nodes.monotone.propagation import Pass
+from optnet_nodes.monotone.reading import Reading
 from optnet_nodes.monotone.transform import Transform
 
 DIRECTIONS = np.array([1, -1, 0])
 RANGES = np.array([[-1.0] * 3, [1.0] * 3, [0.1] * 3])
+READING = Reading(np.array([1.0, 0, -1]), np.array([2.0, 0.5, 1]), np.array([0.7, 0, 0]))
 powers = st.sampled_from([1, 0.5, 0, -0.5, -1])
 layers = st.lists(st.integers(1, 5), min_size=1, max_size=3).map(tuple)
 seeds = st.integers(0, 1000).map(np.random.default_rng)
@@ -38,7 +40,7 @@ def test_within_the_data_it_is_the_network_under_the_inverse_transform(hidden, p
 
 @given(layers, powers, seeds)
 def test_derivatives_match_finite_differences_in_and_beyond_the_data(hidden, power, rng):
-    function = built(hidden, power, rng)[0].scaled(np.array([1.0, 0, -1]), np.array([2.0, 0.5, 1]))
+    function = built(hidden, power, rng)[0].after(READING)
     points = rng.normal(size=(150, 3)) * 2
     steps = [function.evaluate(points + step)[0] - function.evaluate(points - step)[0] for step in 1e-6 * np.eye(3)]
     jacobians = function.evaluate(points, slopes=3)[1]
@@ -48,7 +50,7 @@ def test_derivatives_match_finite_differences_in_and_beyond_the_data(hidden, pow
 
 @given(layers, powers, seeds)
 def test_it_is_finite_and_monotone_however_far_out(hidden, power, rng):
-    function = built(hidden, power, rng)[0]
+    function = built(hidden, power, rng)[0].after(READING)
     far = np.geomspace(0.01, 1e308, 300)
     sweep = np.sort([*-far, *np.linspace(-3, 3, 200), *far])
     for column in range(3):
