@@ -13,7 +13,7 @@ from .harness import Figures, timed, verdict
 from .regression_problems import published
 
 PEERS = ["optuna", "scikit-learn"]
-SPLITS = 8
+SPLITS = 5
 
 
 def run(data):

@@ -20,7 +20,7 @@ from .regression_problems import TABLES, Synthetic, published
 
 PEERS = ["abess", "deap", "scikit-learn", "pandas"]
 PROBLEMS = {
-    "500 x 100": ({}, 50, None),
+    "500 x 100": ({}, 150, None),
     "500 x 500, AR(0.8)": ({"features": 500, "correlation": 0.8}, 50, None),
     "10,000 x 1,000": ({"rows": 10_000, "features": 1000}, 8, range(31)),
 }
@@ -91,7 +91,7 @@ def against_abess():
     return Figures(
         "Against abess",
         "Normal features, 15 of them true with weights from U(0, 10), noise 20% of the variance, 500 more rows to "
-        "test on. Means over 50 seeds, and over 8 for the largest, where abess is capped at 30 features. The oracle "
+        "test on. Means over 150, 50 and 8 seeds; on the largest abess is capped at 30 features. The oracle "
         "is least squares on the true features. optnet's time is a whole `optnet.run` from a data frame. The default "
         "is held to abess with cv=5; Stepwise to plain abess's time and to the lower of the two errors.",
         ["Problem", "Method", "ms", "Test MAE / oracle's", "False features", "Faster by", "Speed", "Error"],

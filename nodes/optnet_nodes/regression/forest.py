@@ -118,7 +118,7 @@ class RandomForest(Regressor):
             model=grower.model(trees),
             estimated_error=estimate.error(len(trees), training) if estimate else None,
             work=grower.work,
-            settings=settings,
+            settings=settings.replace(trees=len(trees)),
         )
 
     @serves

@@ -16,6 +16,8 @@ from .problem import RegressionProblem
 from .result import Holdout, RegressionResult
 from .training import TrainingSet
 
+_UNREPORTED_WORK = 20_000
+"""What a fit is charged if it reports no work, so that budgets still end a search."""
 Reply = TypeVar("Reply", bound=RegressionResult)
 
 
@@ -45,7 +47,7 @@ class Regressor(Node):
         for kept, held in training.estimate_splits():
             learned = self._learn(training.take(kept).replace(estimate=None))
             residuals.append(training.residuals(learned.model, held))
-            work += learned.work
+            work += learned.work or _UNREPORTED_WORK
         return training.error(np.vstack(residuals)), work
 
     @serves
@@ -64,7 +66,10 @@ class Regressor(Node):
         if prepared.test is None:
             return learned.replace(**found)
         found |= _tested(learned.model, *prepared.test)
-        others = {"mean": training.mean_model(), "untuned": None if optnet.stopping() else self.untuned(training)}
+        others = {
+            "mean": training.mean_model(),
+            "untuned": self.untuned(training) if training.features and not optnet.stopping() else None,
+        }
         found["baselines"] = {
             name: _tested(model, *prepared.test)["test_mae"] for name, model in others.items() if model
         }

@@ -16,6 +16,8 @@ from .forest_model import ForestModel
 from .training import TrainingSet
 
 _FEWEST_UNITS = 20
+_WORK_AFTER_INTERRUPT = 200_000
+"""The best model so far should still be a forest, not one tree."""
 
 
 class OutOfBag(NamedTuple):
@@ -68,7 +70,7 @@ class Grower:
                 self.work += self.y.shape[1] * (250 + len(x) * np.log2(len(x) + 1) * (0.08 + 0.04 * per_split))
                 self._vote(trees[-1], ~drawn)
                 optnet.progress("growing trees", len(trees), count)
-                if optnet.stopping():
+                if optnet.stopping() and self.work > _WORK_AFTER_INTERRUPT:
                     break
         return trees
 

@@ -107,6 +107,16 @@ def test_forests_as_the_regressor(regressor):
     assert result.regressor["settings"]["trees"] == len(result.model.roots)
 
 
+def test_a_regressor_that_reports_no_work_still_ends():
+    class Silent(Regressor):
+        """Reports no work."""
+
+        def learn(self, training):
+            return OLS().learn(training).replace(work=0)
+
+    assert select(table(), regressor=Silent(), **{"orchestrator.budget.work": 2e6}).evaluations <= 20
+
+
 def test_a_regressors_refusal_reaches_the_user():
     with pytest.raises(optnet.InputError, match="FitOnly cannot keep a model monotone"):
         select(table(), regressor=FitOnly(), increasing="x1")

@@ -67,3 +67,9 @@ def test_the_library_network_ranks_four_regressors():
     result = optnet.run("model-selection", data=LINE, target="y", seed=0, jobs=1, **{"orchestrator.folds": 2})
     names = [entry.name for entry in result.ranking if entry.error]
     assert (set(names[:2]), set(names[2:])) == ({"linear", "elastic-net"}, {"forest", "boosting"})
+
+
+@pytest.mark.parametrize("network", ["forest-tuning", "model-selection", "feature-selection"])
+def test_no_features_give_the_mean(network):
+    result = optnet.run(network, data=LINE, target="y", features=[], estimate="own", jobs=1)
+    assert result.model.predict(X) == pytest.approx(LINE.y.mean())
