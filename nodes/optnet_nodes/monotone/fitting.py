@@ -17,7 +17,7 @@ from .transform import transformable
 Method: TypeAlias = Literal["proof", "construction", "penalty", "backpropagation"]
 Layers: TypeAlias = tuple[int, ...]
 
-_POWERS = (1.0, 0.0, -0.5)
+_SOARING = 0.8
 _LADDER = ((4,), (8,), (12, 6), (20, 14))
 _SHALLOW_LADDER = ((4,), (8,), (16,))
 _CONSTRAINED_LADDER = ((4,), (8, 6), (12, 12), (20, 20))
@@ -28,8 +28,6 @@ _PILOT_STEPS = 40
 _FULL_STEPS = 160
 _LEAST_GAIN, _LEAST_COSTLY_GAIN = 0.03, 0.15
 """By how much a larger network must lower the error: more if it is too costly to average many."""
-_CHANCE = 2.0
-"""Over the root of the number of residuals, the gain that a larger network may show by chance."""
 _SHALLOW_STRESS = 1.5
 """One hidden layer cannot follow a soaring target everywhere, and its absolute error is decided at the top."""
 _MOST_MEMBERS = 5
@@ -108,17 +106,22 @@ class Fitter:
         return Fit(self.sample.function(trainers), method, power, hidden, len(trainers))
 
     def _best_power(self) -> float:
-        """Go down the powers until the fit worsens, judged half by the absolute error and half by the likelihood."""
-        best, lowest = 1.0, np.inf
+        """None, the logarithm or, for a target that gains much from the logarithm, perhaps the inverse root."""
+        if not transformable(self.sample.y).any():
+            return 1.0
         few = self.sample.thinned(_PILOT_ROWS, self.rng)
-        for power in _POWERS if transformable(self.sample.y).any() else ():
-            sample = replace(few, power=power)
-            pilot = self._pilot(sample, _LADDER[0], constrained=False)
-            error = _typical(np.append(sample.errors(pilot), sample.errors(pilot, relative=True)))
-            if error >= lowest or optnet.stopping():
-                break
-            best, lowest = power, error
-        return best
+        plain, logarithm = (self._transform_error(few, power, _LADDER[0]) for power in (1.0, 0.0))
+        if logarithm >= _SOARING * plain or optnet.stopping():
+            return 0.0 if logarithm < plain else 1.0
+        # These two differ only at the top, which the smallest network is too coarse to follow.
+        hidden = _LADDER[1] if few.marquardt_rows(_LADDER[1]) else _LADDER[0]
+        return min(0.0, -0.5, key=lambda power: self._transform_error(few, power, hidden))
+
+    def _transform_error(self, sample: Sample, power: float, hidden: Layers) -> float:
+        """Half the absolute error and half the likelihood, which alone would favour targets near zero too much."""
+        sample = replace(sample, power=power)
+        pilot = self._pilot(sample, hidden, constrained=False)
+        return _typical(np.append(sample.errors(pilot), sample.errors(pilot, relative=True)))
 
     def _best_reading(self) -> Reading:
         """Squeeze the inputs with heavy tails, if that fits better."""
@@ -152,7 +155,8 @@ class Fitter:
             pilot = self._pilot(few, hidden, constrained)
             costly = pilot.work * _FULL_STEPS / _PILOT_STEPS > _MEMBERS_WORK / 3
             error = _misfit(pilot)
-            needed = max(_LEAST_COSTLY_GAIN if costly else _LEAST_GAIN, _CHANCE / np.sqrt(few.y.size))
+            by_chance = 1 / np.sqrt(few.y.size)
+            needed = max(_LEAST_COSTLY_GAIN if costly else _LEAST_GAIN, by_chance)
             if error * (1 + needed) >= lowest or optnet.stopping():
                 return best, True
             best, lowest = hidden, error

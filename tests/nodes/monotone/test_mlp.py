@@ -81,7 +81,7 @@ def test_it_learns_queueing_delays_and_their_derivatives():
     table = loads.assign(**dict(zip(("first", "second"), cobham(loads.high, loads.low).T, strict=True)))
     result = fit(table[:500], {"hidden": 8}, target=["first", "second"], increasing=["high", "low"])
     test = loads[500:]
-    assert result.guarantee.kind == "proof" and result.model.power < 1
+    assert result.guarantee.kind == "proof" and result.model.power == -0.5
     assert np.allclose(result.model.predict(test), cobham(test.high, test.low), rtol=0.01)
     by_low = (cobham(test.high, test.low + 1e-7) - cobham(test.high, test.low)) / 1e-7
     assert np.allclose(result.model.derivatives(test)[:, :, 1], by_low, rtol=0.1)
