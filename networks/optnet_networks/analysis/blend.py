@@ -10,6 +10,8 @@ from optnet_nodes.tables import Table
 
 from .creation import Evidence
 
+_LEAST_SHARE = 0.01
+
 
 class Blend(Model):
     """Weighted means of other models."""
@@ -51,6 +53,7 @@ def blend_weights(predicted: FloatArray, measured: FloatArray) -> FloatArray:
         # With the sum fixed only the direction matters, and one extra equation holds the sum away from zero.
         system = np.vstack([errors / (np.linalg.norm(errors) or 1.0), np.ones(errors.shape[1])])
         found = nnls(system, np.append(np.zeros(len(errors)), 1.0))[0]
+        found[found < _LEAST_SHARE * found.max()] = 0
         weights.append(found / found.sum())
     return np.array(weights)
 

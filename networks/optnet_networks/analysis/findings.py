@@ -33,6 +33,7 @@ def findings(
     """`reach` is the user's; the surrogate's is greater where the request left no inputs within it."""
     study, evidence, best = surrogate.study, surrogate.pool.evidence, found.best
     remoteness = float(surrogate.remoteness(best.values[None])[0])
+    confidence = min(confidence, len(evidence.rows) / (len(evidence.rows) + 1))  # all that so few rows can show
     errors = np.abs(surrogate.unseen - evidence.measured).mean(axis=0)
 
     def with_uncertainty(proposal: Proposal) -> Alternative:

@@ -3,7 +3,7 @@ nodes:
   orchestrator: {type: ModelCreation}
   gaussian_process: {type: GaussianProcess}
   quadratic: {type: feature-selection, regressor: {degree: 2}}
-  forest: {type: forest-tuning}
+  forest: {type: forest-tuning, orchestrator: {max_trees: 100, budget: {evaluations: 8, work: 3000000}}}
   mlp: {type: MonotoneMLP}
   steps: {type: StepRules}
 connections:

@@ -82,11 +82,12 @@ class ParameterOptimization(Node):
         leaders, explored = self._search(lenient, starts, budget)
         descents = [polished(round_, rate, point, False) for point in (leaders[0], *starts[: self.polished_starts])]
         descents += [polished(round_, rate, trial.points[0], True) for trial, _ in descents]
-        starts = np.vstack([*(trial.points for trial, _ in descents), leaders, starts[: len(leaders)], anchor])
+        starts, rescreened = self._starts(round_, anchor)
+        starts = np.vstack([*(trial.points for trial, _ in descents), leaders, starts])
         shorter = budget.replace(evaluations=budget.evaluations and 1 + budget.evaluations // 4)
         leaders, searched = self._search(round_, starts, shorter)
         best, last = polished(round_, rate, leaders[0], True)
-        return best, screened + explored + searched + last + sum(count for _, count in descents)
+        return best, screened + explored + rescreened + searched + last + sum(count for _, count in descents)
 
     def _search(self, round_: Round, starts: Floats, budget: Budget) -> tuple[Floats, int]:
         """The best few rows of inputs, best first, and the evaluations spent."""

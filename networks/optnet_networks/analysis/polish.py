@@ -12,6 +12,7 @@ from .region import Floats
 
 _MOST_STEPS = 40
 """Points per descent. On outputs that jump, line searches would otherwise go on for long and gain nothing."""
+_MOST_EVALUATIONS = 1500
 _DIFFERENCE = 5e-3
 """The step of the finite differences, as a share of an input's range."""
 _MARGIN = 1e-5
@@ -63,7 +64,7 @@ class _Descent:
 
     def _values(self, position: Floats) -> Floats:
         if (key := position.tobytes()) not in self.values:
-            if len(self.values) == _MOST_STEPS or optnet.stopping():
+            if len(self.values) == _MOST_STEPS or self.evaluations > _MOST_EVALUATIONS or optnet.stopping():
                 raise _OutOfStepsError
             self.values[key] = self._measure(position[None])[0]
         return self.values[key]

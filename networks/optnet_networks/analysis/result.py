@@ -1,5 +1,6 @@
 """The result of optimization analysis."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -88,7 +89,7 @@ class AnalysisResult(Result):
         facts: dict[str, object] = {"Status": self.status}
         for name, value in self.predicted.items():
             goal = f" (goal: {self.goals[name]})" if name in self.goals else ""
-            facts[name] = f"{value:.5g} ± {self.uncertainty[name]:.2g}{goal}"
+            facts[name] = _plus_or_minus(value, self.uncertainty[name]) + goal
         facts |= {"Intervals": f"hold {self.confidence:.0%} of held-out measurements", "Models": self.model.describe()}
         return [Facts(facts), *self.advice, self._proposals(), self._nearest(shown=3), *self.notes]
 
@@ -96,13 +97,14 @@ class AnalysisResult(Result):
         ranking = Grid(
             ["models", "regret", "error", "score"],
             [[" + ".join(each.models), each.regret, each.error, each.score] for each in self.ranking],
-            "In standard deviations. Regret is how much worse the held-out row picked for a goal is than the best.",
+            "Ranking",
         )
+        legend = "In standard deviations. Regret is how much worse the held-out row picked for a goal is than the best."
         proposals = [self.inputs | self.predicted, *(each.inputs | each.predicted for each in self.alternatives)]
         return [
             Section("The proposal among the measured rows", self.plots.among_rows(proposals)),
             Section("Each input's effect", self.plots.effects(self.inputs | self.predicted, self.influence)),
-            Section("The models", [ranking, *self.plots.held_out(), self._history()]),
+            Section("The models", [legend, ranking, *self.plots.held_out(), self._history()]),
         ]
 
     def tables(self) -> Mapping[str, Grid]:
@@ -125,7 +127,7 @@ class AnalysisResult(Result):
         proposals = self._all_proposals()
         rows: list[list[object]] = [[name, *(each.inputs[name] for each in proposals)] for name in self.inputs]
         rows += [
-            [name, *(f"{each.predicted[name]:.4g} ± {each.uncertainty[name]:.2g}" for each in proposals)]
+            [name, *(_plus_or_minus(each.predicted[name], each.uncertainty[name]) for each in proposals)]
             for name in self.predicted
         ]
         others = (f"alternative {number}" for number in range(1, len(proposals)))
@@ -145,3 +147,9 @@ class AnalysisResult(Result):
         return Grid(
             header, [["score", *(each.score for each in self.history)], *rows], "Best subset and inputs over the run"
         )
+
+
+def _plus_or_minus(value: float, width: float) -> str:
+    """Two digits of the width, and the value to the same place."""
+    place = 1 - math.floor(math.log10(max(width, 1e-8 * abs(value)) or 1))
+    return f"{round(value, place):.10g} ± {round(width, place):.10g}"

@@ -12,6 +12,7 @@ from optnet_nodes.regression import Encoding, Model, RegressionResult, Regressor
 
 _MOST_COLUMNS_WITH_PRODUCTS = 20
 _FEWEST_ROWS = 3
+_FEWEST_SAMPLED = 500
 _PATIENCE = 4
 _SHORTLIST = 6
 _CONDITION_CHARGE = 3.0
@@ -73,11 +74,13 @@ class StepRules(Regressor):
     """The most terms per target."""
     max_conditions: PositiveInt = 4
     """The most conditions in one step."""
-    search_rows: PositiveInt = 2000
-    """Terms are chosen on a sample of at most this many rows, and then weighted on all."""
+    search_cells: PositiveInt = 50_000
+    """Terms are chosen on a sample of rows with about this many cells, and then weighted on all rows."""
 
     def learn(self, training: TrainingSet) -> RegressionResult:
-        sample = optnet.rng().permutation(len(training.x))[: self.search_rows]
+        sample = optnet.rng().permutation(len(training.x))[
+            : max(_FEWEST_SAMPLED, self.search_cells // training.x.shape[1])
+        ]
         cuttable = _cuttable(training.x[sample], training.encoding)
         terms = [Terms.of(_Search(training.x[sample], y[sample], cuttable, self).run()) for y in training.y.T]
         weights = [np.linalg.lstsq(own.values(training.x), y)[0] for own, y in zip(terms, training.y.T, strict=True)]

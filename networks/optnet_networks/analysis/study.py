@@ -7,6 +7,7 @@ import numpy as np
 
 from optnet import FloatArray, InputError, IntArray, Message, unknown
 from optnet_nodes.regression import RegressionProblem, TrainingSet
+from optnet_nodes.regression.encoding import GAP
 from optnet_nodes.regression.preparation import listed, prepare
 from optnet_nodes.tables import Table
 from optnet_nodes.tables.names import matches
@@ -21,6 +22,7 @@ from .request import AnalysisProblem
 from .roles import Roles, assign_roles, spelled_out
 
 _FEWEST_GROUPS = 50
+_SHARE_OF_NONE = 0.2
 
 
 class Study(Message):
@@ -48,13 +50,14 @@ class Study(Message):
 
     @cached_property
     def points(self) -> FloatArray:
-        """The rows' inputs as the optimizer writes them. A gap becomes the median, or the first choice."""
+        """The rows' inputs as the optimizer writes them. A gap becomes the median, or the commonest choice."""
         points = self.table.values[:, : len(self.inputs)].copy()
         for values, given in zip(points.T, self.inputs, strict=True):
             if given.levels:
-                own = self.table.levels[given.name]
-                codes = np.array([given.levels.index(level) if level in given.levels else 0 for level in own])
-                values[:] = codes[np.nan_to_num(values).astype(int)]
+                own = (*self.table.levels[given.name], GAP)
+                codes = np.array([given.levels.index(level) if level in given.levels else -1 for level in own])
+                codes = codes[np.nan_to_num(values, nan=-1).astype(int)]
+                values[:] = np.where(codes < 0, np.bincount(codes[codes >= 0], minlength=1).argmax(), codes)
             else:
                 values[np.isnan(values)] = np.nanmedian(values)
         return points
@@ -140,14 +143,16 @@ def _without_wild_outputs(problem: AnalysisProblem, outputs: tuple[str, ...]) ->
 
 def _training(problem: AnalysisProblem, roles: Roles) -> tuple[TrainingSet, list[str]]:
     table = problem.data
-    dates = [name for name in table.dates if name not in (*roles.named_inputs, *(roles.inputs or ()), *roles.outputs)]
+    asked = (*roles.named_inputs, *(roles.inputs or ()), *roles.outputs, *problem.exclude, problem.group)
+    labels = [name for name, levels in table.levels.items() if len(levels) > len(table.values) / 2]
+    unsettable = [name for name in (*table.dates, *labels) if name not in asked]
     prepared = prepare(
         RegressionProblem(
             data=table,
             target=roles.outputs,
             features=roles.inputs,
             include=roles.named_inputs,
-            exclude=(*problem.exclude, *dates),
+            exclude=(*problem.exclude, *unsettable),
             group=problem.group,
             test_fraction=0,
         )
@@ -155,14 +160,16 @@ def _training(problem: AnalysisProblem, roles: Roles) -> tuple[TrainingSet, list
     if not prepared.training.features:
         raise InputError("no input varies in the data, so there is nothing to learn from")
     notes = [*prepared.notes, *roles.notes]
-    if dates and roles.inputs is None:
-        notes.append(f"Set aside as dates, which cannot be set: {listed(dates)}.")
+    if unsettable and roles.inputs is None:
+        notes.append(f"Set aside as dates or names, which are not settings: {listed(unsettable)}.")
     return prepared.training, notes
 
 
 def _input(problem: AnalysisProblem, table: Table, name: str, common: tuple[str, ...] | None) -> Input:
     if common is not None:
-        return _category(problem, table.levels[name], name, common)
+        # Where many cells are empty, that means "none", which is a choice like any other.
+        none = (GAP,) if np.isnan(table.values[:, table.index(name)]).mean() > _SHARE_OF_NONE else ()
+        return _category(problem, (*table.levels[name], *none), name, common)
     cells = table.values[:, table.index(name)]
     cells = cells[~np.isnan(cells)]
     if not len(cells):

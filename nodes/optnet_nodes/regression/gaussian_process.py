@@ -199,9 +199,11 @@ def _slices(rows: int, width: int) -> list[slice]:
 
 
 def _squared_distances(first: FloatArray, second: FloatArray) -> FloatArray:
-    from scipy.spatial.distance import cdist
-
-    return np.asarray(cdist(first, second, "sqeuclidean"))
+    """By one matrix product, of rows extended with their squared lengths and ones."""
+    left = np.column_stack([-2 * first, (first**2).sum(axis=1), np.ones(len(first))])
+    right = np.column_stack([second, np.ones(len(second)), (second**2).sum(axis=1)])
+    squares: FloatArray = left @ right.T
+    return np.maximum(squares, 0, out=squares)
 
 
 def _correlation(kernel: Kernel, squares: FloatArray) -> FloatArray:

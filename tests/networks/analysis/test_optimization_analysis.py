@@ -236,3 +236,10 @@ def test_published_tables_are_understood(real_data):
     energy = set_up(AnalysisProblem(data=real_data / "tables" / "ENB2012_data.csv", goals={"y1": 15, "y2": "min"}))
     assert [str(each) for each in energy.constraints] == ["- 0.5*x2 + 0.5*x3 + x4 = 0"]
     assert energy.inputs[4].steps == (3.5, 7)
+
+
+def test_empty_cells_that_mean_none_are_a_choice(analyse):
+    frame = table(rows=60).assign(coat=["zinc", None, "tin"] * 20)
+    result = analyse(frame.assign(y=frame.a + 2.0 * frame.coat.isna()), {"y": 2.5})
+    assert result.status == "reached" and result.inputs["coat"] == ""
+    assert result.inputs["a"] == pytest.approx(0.5, abs=0.05)
