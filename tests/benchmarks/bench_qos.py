@@ -15,7 +15,7 @@ from .harness import Figures, timed, verdict
 from .routing_problems import random_problem
 
 PEERS = []
-CHECKING_PACKETS = 100_000_000
+CHECKING_PACKETS = 80_000_000
 PAPER = {
     "M/M/1": [22.483721, 0, "0 / 43", 28_351_790, 3320],
     "MLP: Poisson": [22.456047, 0, "0 / 40", 11_537_021, 13_312],

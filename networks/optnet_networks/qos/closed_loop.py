@@ -17,8 +17,8 @@ from optnet_nodes.routing.audit import audited
 from .correction import Corrections
 
 _LEAST_PACKETS = 1_000_000
-_WANTED_ERROR = 0.01
-"""The relative standard error that a confirming replay aims for on the paths near their bounds."""
+_WANTED_ERRORS = 0.01, 0.025
+"""The relative standard error of the tight paths in a confirming replay: the aim, and the most that is tolerable."""
 _FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 5, 1.3
 """Correcting replays grow from the first share of a confirming one to the last."""
 _SPARE_ERRORS = 3.5
@@ -82,7 +82,7 @@ class ClosedLoop(Node):
     rounds: PositiveInt = 30
     """The most routings."""
     packets: Packets = 120_000_000
-    """The longest confirming replay, unless a queue needs more to settle. Longer ones allow thinner margins."""
+    """The longest confirming replay, unless queues are too slow or noisy for it. Longer ones allow thinner margins."""
 
     route = calls(RoutingRequest, RoutingResult)
     replay = calls(ReplayRequest, Replay)
@@ -101,8 +101,7 @@ class ClosedLoop(Node):
             if rounds and full < SETTLED_MEMORIES * replay.memory_packets:
                 optnet.warn("the queues change too slowly for a replay to confirm anything; raise loop.packets")
                 break
-            errors = (self._needed_errors + _SPARE_ERRORS) * corrections.scatter / np.sqrt(full)
-            routed = self.route(corrections.next_request(np.minimum(_LEAST_MARGIN + errors, _WIDEST_MARGIN)))
+            routed = self._proposal(corrections, full)
             iterations += routed.iterations
 
             enough = _sufficient_length(corrections, self._needed_errors, full, replay)
@@ -127,6 +126,20 @@ class ClosedLoop(Node):
                 nearest = nearest.replace(confirmed=confirmed, replay=replay, model=model)
         return nearest.replace(rounds=rounds, iterations=iterations)
 
+    def _proposal(self, corrections: Corrections, full: int) -> RoutingResult:
+        """A routing with the widest margins that the router can keep, or else one that is less late than now.
+
+        Asking for too much would bring a least-violating routing, which may sacrifice any path and any link.
+        """
+        errors = (self._needed_errors + _SPARE_ERRORS) * corrections.scatter / np.sqrt(full)
+        wanted = np.minimum(_LEAST_MARGIN + errors, _WIDEST_MARGIN)
+        lateness = np.where(corrections.known.rate_mbps > 0, np.minimum(corrections.headroom(), 0), 0)
+        for margins in (wanted, 0.7 * wanted, 0.4 * wanted, 0 * wanted, lateness / 2):
+            routed = self.route(corrections.next_request(margins))
+            if routed.status == "feasible":
+                break
+        return routed
+
     @property
     def _risk(self) -> float:
         """Of one attempt. A routing passes only if its worst path does, so the number of paths adds none."""
@@ -149,9 +162,9 @@ class ClosedLoop(Node):
     def _full_length(self, corrections: Corrections, replay: Replay) -> int:
         """The packets that measure the tight paths precisely, within the budget."""
         tight = (corrections.known.rate_mbps > 0) & (corrections.headroom() < 0.5)
-        precise = (corrections.scatter[tight].max(initial=0.0) / _WANTED_ERROR) ** 2
-        settled = min(_settled_length(replay), _BUDGET * self.packets)
-        return int(max(min(max(precise, _LEAST_PACKETS), self.packets), settled))
+        precise, tolerable = (corrections.scatter[tight].max(initial=0.0) / np.array(_WANTED_ERRORS)) ** 2
+        necessary = min(max(tolerable, _settled_length(replay)), _BUDGET * self.packets)
+        return int(max(min(max(precise, _LEAST_PACKETS), self.packets), necessary))
 
 
 def _improves(routed: RoutingResult, rounds: list[Round]) -> bool:

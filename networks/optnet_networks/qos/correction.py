@@ -22,6 +22,8 @@ _NEW_PATH_CAUTION = 0.85
 _UNDERSTATEMENT = 1.3
 """How much larger a short replay's errors are than its batches show."""
 _LEAST_STEP = 0.15
+_REACH = 0.4
+"""The share of a link's spare capacity that one round may fill: corrections say little about loads beyond."""
 
 PathKey = tuple[int, tuple[int, ...]]
 
@@ -147,12 +149,14 @@ class Corrections:
         likeness = np.vdot(move, self.last_move) / (np.linalg.norm(move) * np.linalg.norm(self.last_move) + 1e-30)
         self.step = float(np.clip(self.step * (0.5 if likeness < -0.3 else 1.3), _LEAST_STEP, 1))
         self.last_move = move
+        spare = 1 - self.known.loads(problem).sum(axis=1) / problem.links.capacity_mbps
+        step = min(self.step, _REACH / max((move.sum(axis=1) / spare).max(), _REACH))
 
         # A path's bound holds however little it carries, so one that is dropped for being slow goes at once.
         delays = self.corrected().on(problem)(proposed.loads(problem))[0] + problem.links.propagation_ms[:, None]
         slow = both.along(problem, delays) > np.array([self.bounds.get(key, np.inf) for key in keys])
         hurried = both.demand[(after == 0) & (slow | (problem.demands.max_paths[both.demand] > 0))]
-        rates = before + np.where(np.isin(both.demand, hurried), 1.0, self.step) * (after - before)
+        rates = before + np.where(np.isin(both.demand, hurried), 1.0, step) * (after - before)
         demanded = problem.demands.rate_mbps[both.demand]
         rates[(rates < self.request.min_share * demanded) & (rates != after)] = 0
         with np.errstate(invalid="ignore"):
