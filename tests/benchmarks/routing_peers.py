@@ -1,5 +1,6 @@
 """The router's peers. Each function builds its peer's model, and returns a function that solves it."""
 
+import os
 from itertools import islice, pairwise
 
 import networkx as nx
@@ -49,13 +50,15 @@ def ipopt(problem):
     }
 
     def solve():
-        objective = float(solver(**arguments)["f"])
-        return objective if solver.stats()["success"] else None
+        found = solver(**arguments)
+        values = found["g"].full().ravel()
+        feasible = max(values.max(), (arguments["lbg"] - values).max()) <= 1e-6
+        return float(found["f"]) if feasible else None
 
     return solve
 
 
-def scip(problem, seconds=60):
+def scip(problem, seconds=15):
     """The exact optimum over the same paths, as a convex program with a switch per path."""
     from pyscipopt import Model, quicksum
 
@@ -82,5 +85,46 @@ def scip(problem, seconds=60):
     def solve():
         model.optimize()
         return model.getObjVal() if model.getNSols() else None
+
+    return solve
+
+
+def aequilibrae(problem, gap):
+    """Bi-conjugate Frank-Wolfe. The solver returns the links' loads."""
+    os.environ["AEQ_SHOW_PROGRESS"] = "FALSE"
+    import pandas as pd
+    from aequilibrae.matrix import AequilibraeMatrix
+    from aequilibrae.routing import Network
+    from aequilibrae.traffic import TrafficAssignment, TrafficClass
+    from aequilibrae.traffic.vdf import bpr
+
+    links, demands, costs = problem.links, problem.demands, problem.links.bpr
+    closed = np.array([], int) if problem.transit is None else np.flatnonzero(~problem.transit)
+    zones = np.union1d(np.union1d(demands.source, demands.target), closed)
+    trips = np.zeros((len(zones), len(zones)))
+    np.add.at(trips, (zones.searchsorted(demands.source), zones.searchsorted(demands.target)), demands.rate_mbps)
+    matrix = AequilibraeMatrix(index=zones + 1)
+    matrix["trips"] = trips
+    numbers = np.arange(1, len(links.source) + 1)
+    columns = {"link_id": numbers, "a_node": links.source + 1, "b_node": links.target + 1, "direction": 1, "modes": "c"}
+    # It takes no time of zero and no power below 1. Links with such a power have no congestion term.
+    columns |= {"time": np.maximum(costs.free_flow, 1e-9), "b": costs.b, "power": np.maximum(costs.power, 1)}
+    network = Network(
+        pd.DataFrame(columns | {"capacity": links.capacity_mbps, "fixed": costs.fixed}), centroids=zones + 1
+    )
+    options = {"block_centroid_flows": bool(len(closed))}
+
+    def solve():
+        cars = TrafficClass(mode="c", cost="time", demand=matrix, fixed_cost_field="fixed", graph_options=options)
+        assignment = TrafficAssignment(
+            network=network,
+            classes=[cars],
+            time_field="time",
+            capacity_field="capacity",
+            vdf=bpr,
+            name_mapping={"alpha": "b", "beta": "power"},
+            algorithm="bfw",
+        )
+        return assignment.execute(max_iterations=5000, rgap=gap, cores=1)["PCE_tot"].loc[numbers].to_numpy()
 
     return solve
