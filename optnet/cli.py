@@ -28,12 +28,13 @@ app = typer.Typer(
 )
 
 
-def _load_nodes(files: list[Path] | None) -> None:
+def _load_nodes(files: list[Path] | None) -> list[Path]:
     for file in files or ():
         from .registry import load_nodes
 
         with redirect_stdout(sys.stderr):
             load_nodes(file)
+    return files or []
 
 
 Name = Annotated[str, typer.Argument(metavar="NETWORK", help="A library name or a YAML file.")]

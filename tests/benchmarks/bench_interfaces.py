@@ -83,7 +83,7 @@ def everything(requests, folder):
         "are timed once, after a warm-up on the small input. The shell is timed whole: imports, reading, the "
         "journal, saving and the report. In Python and the shell, optnet also tests on held-out rows and refits; the "
         f"peers and the estimator fit once. A peer gets {PEER_LIMIT} s, warm-up included. Ratios are the peer's over "
-        "optnet's in Python, and say nothing of the answers' quality, which the other pages compare. The three networks "
+        "optnet's in Python, and say nothing of the answers' quality, which the other pages compare. The networks "
         "inside `optimization-analysis` are timed within it.",
         [*header, "Peer", "Peer, s", "Time ratio", "Memory ratio"],
         [row for table in tables for row in table],
