@@ -11,7 +11,7 @@ from optnet_nodes.topologies import read_problem
 from optnet_nodes.topologies.problem import take
 
 from .harness import Figures, timed, verdict
-from .routing_peers import aequilibrae, ipopt, scip
+from .routing_peers import IPOPT_SECONDS, aequilibrae, ipopt, scip
 from .routing_problems import TRAFFIC_OPTIMA, at_peak, backbone_problem, random_problem, road_problem, with_bounds
 
 PEERS = ["casadi", "pyscipopt", "aequilibrae"]
@@ -67,7 +67,7 @@ def backbones(data, known):
     return Figures(
         "SNDlib backbones",
         "The first three have reference values; for the others the best known is IPOPT's. Target: within 0.01% "
-        "of it, and on germany50 30 times as fast as IPOPT.",
+        f"of it, and on germany50 30 times as fast as IPOPT, which is stopped after {IPOPT_SECONDS} s.",
         ["problem", "demands", *SHARED_COLUMNS],
         rows,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csc_matrix, diags
 
 PATHS_PER_DEMAND = 8
+IPOPT_SECONDS = 40
 
 
 def shortest_paths(problem):
@@ -39,7 +40,8 @@ def ipopt(problem):
         "f": casadi.sum1(utilization / (1 - utilization)),
         "g": casadi.vertcat(equalities, shares * (delays / demands.max_delay_ms[owners] - 1)),
     }
-    solver = casadi.nlpsol("routing", "ipopt", program, {"print_time": False, "ipopt": {"print_level": 0, "sb": "yes"}})
+    options = {"print_level": 0, "sb": "yes", "max_cpu_time": IPOPT_SECONDS}
+    solver = casadi.nlpsol("routing", "ipopt", program, {"print_time": False, "ipopt": options})
     even = 1 / np.bincount(owners)[owners]
     arguments = {
         "x0": np.append(even, np.minimum(usage @ even, 0.9)),

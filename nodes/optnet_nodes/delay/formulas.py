@@ -12,12 +12,8 @@ def packet_kbits(problem: RoutingProblem) -> float:
     return problem.packet_bytes * 8 / 1000
 
 
-class MM1Delay(DelayModel):
-    """One first-come, first-served queue per link, with Poisson arrivals."""
-
-    @property
-    def name(self) -> str:
-        return "M/M/1"
+class ClasslessFormula(DelayModel):
+    """A delay that rises with a link's total load, and is the same for all classes."""
 
     @property
     def increasing(self) -> bool:
@@ -26,6 +22,14 @@ class MM1Delay(DelayModel):
     @property
     def by_class(self) -> bool:
         return False
+
+
+class MM1Delay(ClasslessFormula):
+    """One first-come, first-served queue per link, with Poisson arrivals."""
+
+    @property
+    def name(self) -> str:
+        return "M/M/1"
 
     def on(self, problem: RoutingProblem) -> LinkDelays:
         packet, capacity = packet_kbits(problem), problem.links.capacity_mbps[:, None]
@@ -70,7 +74,7 @@ class PriorityDelay(DelayModel):
         return delays
 
 
-class BprDelay(DelayModel):
+class BprDelay(ClasslessFormula):
     """The Bureau of Public Roads' travel time, under which a link may carry more than its capacity."""
 
     b: NonNegativeFloat = 0.15
@@ -81,14 +85,6 @@ class BprDelay(DelayModel):
     @property
     def name(self) -> str:
         return "BPR"
-
-    @property
-    def increasing(self) -> bool:
-        return True
-
-    @property
-    def by_class(self) -> bool:
-        return False
 
     @property
     def hard_capacity(self) -> bool:

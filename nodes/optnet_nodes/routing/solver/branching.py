@@ -22,6 +22,7 @@ from .state import ENFORCED, PINNED
 
 _LEAST_GAIN = 3e-5
 _NEIGHBOURS = 7
+_MOST_DECISIONS = 2_000
 _NODES = 200
 _DEPTH = 100
 _STEPS_PER_NODE = 6
@@ -99,7 +100,7 @@ class Brancher:
         promise = _LATENESS_RELIEVED * paths["multiplier"] * used
         promise += confined * (price - np.minimum.reduceat(price, first)[owner]) * paths["rate"]
         promise += shut * saving * (paths["lateness"] < _HOPELESS_LATENESS)
-        count = min(np.count_nonzero(promise > 0), self._end - flows.iterations)
+        count = min(np.count_nonzero(promise > 0), self._end - flows.iterations, _MOST_DECISIONS)
         kept = confined | (used & (paths["multiplier"] > 0))
         paths["pinned"] = kept
         return np.argsort(-promise, kind="stable")[:count], kept, shut

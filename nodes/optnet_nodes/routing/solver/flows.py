@@ -80,7 +80,7 @@ class Flows:
                 for name in Loads._fields[1:]
             },
         )
-        self._room = (-1, -1)
+        self._room = (-1, -1, -1)
         self.reload()
 
     @property
@@ -200,19 +200,19 @@ class Flows:
             raise InputError(f"the delay model {self.model.name} gave a delay or a slope that is not finite")
 
     def _plan(self) -> tuple[float, float]:
-        pool = self.pool
-        if len(pool.paths) > self._room[0] or self.paths.filled > self._room[1]:
-            self._make_room(2 * len(pool.paths), 2 * self.paths.filled)
-        return plan(pool, self.loads, self.merit, self._model, self._block)
+        paths, hops, longest = len(self.pool.paths), self.paths.filled, self.paths.longest
+        if paths > self._room[0] or hops > self._room[1] or longest > self._room[2]:
+            self._make_room(2 * paths, 2 * hops, 2 * longest)
+        return plan(self.pool, self.loads, self.merit, self._model, self._block)
 
-    def _make_room(self, paths: int, hops: int) -> None:
+    def _make_room(self, paths: int, hops: int, longest: int) -> None:
         """Allocate for the worst case. Memory that is never touched costs nothing."""
-        self._room = (paths, hops)
+        self._room = (paths, hops, longest)
         links = len(self.loads.links)
         size = min(paths, 2 * links + 64 if links <= _MOST_LINKS_SOLVED_JOINTLY else _BLOCK_SIZE)
         self._model = Model(
             detours=np.empty(paths, DETOUR),
-            links=np.empty(hops + (paths - len(self.pool.demands)) * min(len(self.problem.nodes), hops), np.uint32),
+            links=np.empty(hops + (paths - len(self.pool.demands)) * longest, np.uint32),
             marks=np.zeros(links, np.uint32),
             watches=np.empty(paths, WATCH),
             first=np.empty(links + 1, np.uint32),

@@ -39,7 +39,7 @@ class Paths:
         demands["max_paths"] = UNLIMITED
         self.limits = np.where(given.max_paths > 0, np.minimum(given.max_paths, UNLIMITED), UNLIMITED)[self.positions]
         self.limited = bool((self.limits < UNLIMITED).any())
-        self.filled = self._offered_hops = 0
+        self.filled = self.longest = self._offered_hops = 0
         self.pool = Pool(demands, np.zeros(len(demands) + 1, np.uint32), np.zeros(0, PATH), np.empty(0, np.uint32))
         self.graph = _graph(problem, demands["source"].astype(np.int64) * len(problem.classes) + demands["service"])
 
@@ -72,6 +72,7 @@ class Paths:
         paths["bound"] = start.bounds(self.problem)[kept]
         first = np.searchsorted(owner, np.arange(len(demands) + 1)).astype(np.uint32)
         self.pool, self.filled = Pool(demands, first, paths, start.links.astype(np.uint32)), len(start.links)
+        self.longest = int(start.hops.max(initial=0))
 
     def shares(self) -> Floats:
         """Each path's share of its demand."""
@@ -128,6 +129,7 @@ class Paths:
         new = Pool(old.demands, np.zeros_like(old.first), np.zeros(len(old.paths) + offered, PATH), hops)
         count, self.filled = merge(old, self.graph.offers, len(old.paths) <= _SMALL_POOL, new)
         self.pool = new._replace(paths=new.paths[:count])
+        self.longest = max(self.longest, int((self.pool.paths["end"] - self.pool.paths["first"]).max()))
 
 
 def _graph(problem: RoutingProblem, group_keys: Ints) -> Graph:
