@@ -125,7 +125,9 @@ class Surrogate(Message):
         columns, targets = self._output_goals
         values, spread = predicted[:, columns], spread[:, columns]
         room = np.maximum(np.minimum(values - targets.low, targets.high - values), 0)
-        shares = _LIMIT_RISK * np.exp(-room / spread) + np.abs(targets.sign) / 2
+        # A search goes where the models err in its favour, so more than the usual spread costs with its square.
+        unusual = np.maximum(spread / self.uncertainty.errors.mean(axis=0)[columns], 1)
+        shares = _LIMIT_RISK * unusual * np.exp(-room / spread) + np.abs(targets.sign) / 2
         return np.asarray((spread * shares) @ targets.weight)
 
     @cached_property
