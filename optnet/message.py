@@ -13,6 +13,8 @@ import xxhash
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
 
+from .plugins import shipped_together
+
 _HASH_BLOCK_BYTES = 1 << 20
 
 
@@ -45,9 +47,10 @@ class Value(BaseModel):
 
     @classmethod
     def type_name(cls) -> str:
-        """The name in saved files. It leaves out inner modules, so that a class can move within its package."""
-        plain = origin(cls)
-        return f"{plain.__module__.partition('.')[0]}.{plain.__name__}"
+        """The name in saved files. A plug-in's leaves out inner modules, so that a class can move between them."""
+        kind = origin(cls)
+        package = kind.__module__.partition(".")[0]
+        return f"{package if shipped_together(package) else kind.__module__}.{kind.__name__}"
 
     def field_values(self) -> dict[str, Any]:
         """The fields by name, as they are."""

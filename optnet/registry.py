@@ -11,6 +11,7 @@ from types import ModuleType
 from .errors import InputError
 from .message import Value
 from .nodes import Node
+from .plugins import entry_points, shipped_together
 
 _LIBRARY = ("optnet_nodes", "optnet_networks")
 user_files: dict[str, Path] = {}
@@ -18,16 +19,11 @@ user_files: dict[str, Path] = {}
 
 
 @cache
-def _entry_points(group: str) -> metadata.EntryPoints:
-    return metadata.entry_points(group=group)
-
-
-@cache
 def _providers() -> Mapping[str, object]:
     """For each installed name, the module that exports it or the entry point that is it. Nothing heavy loads."""
     providers: dict[str, object] = {}
     # The library goes last, so that no plug-in changes what its networks mean.
-    for entry in sorted(_entry_points("optnet.nodes"), key=lambda entry: entry.module in _LIBRARY):
+    for entry in sorted(entry_points("optnet.nodes"), key=lambda entry: entry.module in _LIBRARY):
         if entry.attr:
             providers[entry.name] = entry
         else:
@@ -54,7 +50,7 @@ def find_node(name: str) -> type[Node] | None:
 def find_saved_type(name: str) -> type[Value] | None:
     """The class with this `type_name`. Nothing is imported for it but what its package's entry points name."""
     package, _, short = name.partition(".")
-    for entry in _entry_points("optnet.nodes"):
+    for entry in entry_points("optnet.nodes"):
         if name not in Value.defined and entry.module.partition(".")[0] == package:
             getattr(entry.load(), short, None)
     return Value.defined.get(name)
@@ -67,24 +63,14 @@ def name_of(kind: type[Node]) -> str:
 
 def node_types() -> dict[str, type[Node]]:
     """Every installed node and every node of the program's own. This imports them all."""
-    packages = {"optnet"}.union(*plugin_packages())
-    own = [kind.__name__ for name, kind in list(Value.defined.items()) if name.partition(".")[0] not in packages]
+    own = [kind.__name__ for name, kind in list(Value.defined.items()) if not shipped_together(name.partition(".")[0])]
     return {name: kind for name in sorted({*_providers(), *own}) if (kind := find_node(name))}
-
-
-@cache
-def plugin_packages() -> list[set[str]]:
-    """For each distribution that has nodes, the top-level packages that hold them."""
-    packages: dict[object, set[str]] = {}
-    for entry in _entry_points("optnet.nodes"):
-        packages.setdefault(entry.dist, set()).add(entry.module.partition(".")[0])
-    return list(packages.values())
 
 
 @cache
 def network_files() -> Mapping[str, Path]:
     """The YAML files inside the packages that the entry points `optnet.networks` name, by their stems."""
-    folders = [Path(folder) for entry in _entry_points("optnet.networks") for folder in entry.load().__path__]
+    folders = [Path(folder) for entry in entry_points("optnet.networks") for folder in entry.load().__path__]
     return {path.stem: path for folder in folders for path in sorted(folder.rglob("*.yaml"), key=lambda p: p.stem)}
 
 

@@ -1,12 +1,17 @@
 """What the core promises for every network of the library."""
 
+import importlib
+import pkgutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import optnet
+import optnet_networks
+import optnet_nodes
 from optnet import registry
+from optnet.message import Value, origin
 from optnet.runtime import dispatcher
 
 rng = np.random.default_rng(0)
@@ -59,3 +64,11 @@ def test_one_seed_gives_one_result_on_one_job_two_jobs_dask_and_a_resumed_run(na
         optnet.run(name, seed=7, jobs=2, out=tmp_path / "run", **REQUESTS[name])
     assert optnet.resume(tmp_path / "run", jobs=1).to_json() == serial
     assert optnet.restore(tmp_path / "run").to_json() == serial
+
+
+def test_no_two_saved_types_share_a_name():
+    for package in (optnet_nodes, optnet_networks):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            for kind in vars(importlib.import_module(module.name)).values():
+                if isinstance(kind, type) and issubclass(kind, Value) and kind is not Value:
+                    assert Value.defined[kind.type_name()] is origin(kind)

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .. import registry
 from ..errors import InputError
 from ..message import Message, fingerprint, plain
 from ..network import Network
 from ..nodes import Node
+from ..plugins import shipped_together
 from ..runtime.plan import joined, walk
 from ..yaml_networks import as_network, definition_of
 from .files import FORMAT
@@ -80,7 +80,7 @@ def _code(kinds: set[type[Node]]) -> dict[str, str]:
     hashes: dict[str, str] = {}
     bases = {base for kind in kinds for base in kind.__mro__ if issubclass(base, Node)}
     used = {base.__module__.partition(".")[0] for base in bases}
-    packages = {package for shipped in registry.plugin_packages() if shipped & used for package in shipped}
+    packages = {package for name in used for package in shipped_together(name)}
     for package in sorted(packages):
         spec = importlib.util.find_spec(package)
         if spec and spec.origin:

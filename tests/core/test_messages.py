@@ -80,3 +80,9 @@ def test_a_pickled_array_is_refused(tmp_path):
     np.savez(tmp_path / "saved.npz", np.array([{}]), json=np.frombuffer(b'{"format": 1, "value": 1}', np.uint8))
     with pytest.raises(optnet.InputError, match="allow_pickle"):
         optnet.restore(tmp_path / "saved.npz")
+
+
+def test_classes_of_one_name_in_two_modules_stay_apart(tmp_path):
+    twin = pydantic.create_model("Parcel", __base__=optnet.Message, __module__="tests.core.elsewhere")
+    optnet.save([Parcel(), twin()], tmp_path / "saved.npz")
+    assert list(map(type, optnet.restore(tmp_path / "saved.npz"))) == [Parcel, twin]

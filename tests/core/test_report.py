@@ -69,7 +69,7 @@ def browser():
 def opened(browser, tmp_path):
     """Opens HTML as a file, offline, and fails the test if the page has an error or asks for anything else."""
     page, trouble = browser.new_page(offline=True), []
-    page.on("pageerror", trouble.append)
+    page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
     page.on("request", lambda request: request.url.endswith("/report.html") or trouble.append(request.url))
 

@@ -1,0 +1,22 @@
+"""The installed packages that declare nodes or networks by entry points."""
+
+from functools import cache
+from importlib import metadata
+
+
+@cache
+def _all_entry_points() -> metadata.EntryPoints:
+    return metadata.entry_points()
+
+
+@cache
+def entry_points(group: str) -> metadata.EntryPoints:
+    return _all_entry_points().select(group=group)
+
+
+@cache
+def shipped_together(package: str) -> frozenset[str]:
+    """The top-level packages with nodes in this package's distribution; none if it is not a plug-in."""
+    entries = [(entry.module.partition(".")[0], entry.dist) for entry in entry_points("optnet.nodes")]
+    owners = [distribution for name, distribution in entries if name == package]
+    return frozenset(name for name, distribution in entries if distribution in owners)
