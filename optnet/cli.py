@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` stays instant."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -241,6 +243,9 @@ def main() -> None:
     """The `optnet` command."""
     # The core pins these for every run anyway; set before NumPy loads, they save starting its threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports leave a great many objects and no garbage. Sweeping them, then and at exit, is a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except OptnetError as error:
