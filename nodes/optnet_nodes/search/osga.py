@@ -91,11 +91,17 @@ class OSGA(GeneticSearch):
         from .table import keys_of
 
         size = len(population.scores)
+        # Such candidates are dear, so send only new ones, in a number that keeps two or four workers busy.
+        count = 4 * ceil(size / 8)
+        brood = min(ceil(self.max_selection_pressure * size), max(count, search.longest_batch))
         for _ in range(self.max_generations):
-            rows = breed(population.rows, *self.selector(population.scores, search.rng)(ceil(size / 2)))
+            parents = self.selector(population.scores, search.rng)(brood)
+            rows = search.unseen(breed(population.rows, *parents))[:count]
+            if not len(rows):
+                return "converged"
             everyone = _joined([population, Population(rows, search.score(rows))])
             population = everyone.take(np.sort(np.unique(keys_of(everyone.rows), return_index=True)[1])).best(size)
-            if search.idle_batches >= self.max_selection_pressure or _has_collapsed(search, population.rows):
+            if _has_collapsed(search, population.rows):
                 return "converged"
         return "generations"
 

@@ -85,6 +85,12 @@ class Search:
         longest = len(keys) if evaluate else self.longest_batch
         return self._figures(keys, lambda at: flipped(around, positions[at]), send, longest)[:, 0]
 
+    def unseen(self, rows: Rows) -> Rows:
+        """The distinct candidates among these that have not been scored, in their order."""
+        keys = keys_of(rows)
+        first = np.sort(np.unique(keys, return_index=True)[1])
+        return rows[first[~self._table.holds(keys[first])]]
+
     def affordable(self) -> float:
         """About how many more candidates the budgets of evaluations and work allow."""
         by_count = (self.budget.evaluations or inf) - self.evaluations

@@ -39,6 +39,10 @@ class ScoreTable:
         self._count += added
         return slots, fresh
 
+    def holds(self, keys: Keys) -> NDArray[np.bool_]:
+        """Which keys have been met."""
+        return _holds(keys, self._keys) | _holds(keys, self._older[0])
+
     def widen(self, objectives: int) -> None:
         """Make room for this many objectives beside each score."""
         self.figures = _widened(self.figures, objectives)
@@ -110,6 +114,14 @@ def _slot(table: Keys, key: np.uint64) -> int:
     while table[slot] != key and table[slot] != 0:
         slot = (slot + 1) & last
     return int(slot)
+
+
+@kernel
+def _holds(keys: Keys, table: Keys) -> NDArray[np.bool_]:
+    held = np.empty(len(keys), np.bool_)
+    for position in range(len(keys)):
+        held[position] = table[_slot(table, keys[position])] != 0
+    return held
 
 
 @kernel
