@@ -91,7 +91,7 @@ def traffic_assignment(data):
         rows.append([name, f"{result.objective:,.2f}", *errors, *times, verdict(met)])
     return Figures(
         "Traffic assignment to a relative gap of 1e-6",
-        "The same solver with its default settings, against AequilibraE's bi-conjugate Frank-Wolfe. Errors are "
+        "The same solver at its default gap of 1e-7, against AequilibraE's bi-conjugate Frank-Wolfe. Errors are "
         "relative to the published objective. Target: its first 7 digits, and 3 times as fast.",
         ["network", "objective", "AequilibraE error", "optnet error", "AequilibraE s", "optnet s", "faster", "target"],
         rows,

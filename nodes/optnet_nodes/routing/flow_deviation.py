@@ -17,7 +17,7 @@ class FlowDeviation(Router):
 
     method: Literal["newton", "classic"] = "newton"
     """How flow deviates: by Newton steps between paths, or by the far slower step of Fratta, Gerla and Kleinrock."""
-    gap: float = Field(default=1e-6, ge=1e-13, lt=1)
+    gap: float = Field(default=1e-7, ge=1e-13, lt=1)
     """The relative gap at which flows count as optimal."""
     effort: NonNegativeFloat = Field(default=1.0, le=1e6)
     """Scales the budget of the search for better choices of paths; 0 takes the first feasible routing."""

@@ -85,7 +85,7 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
             detour.path, detour.main, detour.service = number, main, demand.service
             detour.toll = path.toll - pool.paths[main].toll
             detour.first = filled
-            detour.middle = _list_difference(pool.hops, path, pool.paths[main], model.marks, model.links, filled)
+            detour.middle = _list_difference(pool.hops, path, pool.paths[main], model.marks, model.links, int(filled))
             filled = _list_difference(pool.hops, pool.paths[main], path, model.marks, model.links, detour.middle + 0)
             detour.end = filled
             count += 1

@@ -84,7 +84,8 @@ def find_offers(
             highest = offer.price if offer.price > highest else highest
             timed |= query.stiffness > 0 and demand.bound < math.inf
             counted |= demand.max_hops < UNLIMITED
-        if not _search(graph, query, pool.demands[members[0]], highest, timed, counted):
+        # The casts keep Numba from compiling the search once more, for constant arguments.
+        if not _search(graph, query, pool.demands[members[0]], highest, bool(timed), bool(counted)):
             return NEEDS_LABELS, current, filled
         end = filled
         for index in members:
@@ -157,7 +158,7 @@ def _search(graph: Graph, query: Query, demand: Record, highest: float, timed: b
                 continue
             if cost < head.cost:
                 head.cost, head.delay, head.hops = cost, delay, hops
-            _sift_up(graph.heap_costs, graph.heap_labels, queued, cost, made)
+            _sift_up(graph.heap_costs, graph.heap_labels, int(queued), cost, int(made))
             made, queued = made + 1, queued + 1
     return True
 

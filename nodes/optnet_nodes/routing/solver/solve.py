@@ -167,7 +167,7 @@ class Solver:
         for width in range(_MOST_WIDTHS):
             if width == _WIDTH_TO_CHOOSE_AT:
                 self._choose_afresh()
-            complete(flows, min_share, self.options.gap)
+            complete(flows, min_share, 10 * self.options.gap)
             self._keep()
             stiffness = min(flows.merit.stiffness, 100 * unit_stiffness(flows))
             if width % 3 == 0 and steps >= _LEAST_SEARCH_STEPS:
