@@ -102,6 +102,9 @@ def measured(study: DelayStudy, data: Table) -> Samples:
     if text := [name for name in used if data.kind(name) != "number"]:
         raise InputError(f"the column {text[0]!r} must hold numbers")
     values = data.values[:, [data.index(name) for name in used]]
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise InputError(f"the column {used[column]!r} is infinite in data row {row + 1}; leave out unstable loads")
     _check_values(values[:, : len(loads)], values[:, -len(delays) :], loads, delays)
     # A row with a gap in its inputs is set aside as one without delays is, and keeps its number for `test_rows`.
     values[np.isnan(values).any(axis=1), -len(delays) :] = np.nan

@@ -104,6 +104,7 @@ def test_gaps_and_other_columns_are_set_aside():
         ({"data": cobham_table(ms=-1)}, "0 or less in data row 1"),
         ({"data": cobham_table(), "target": "delay_ef"}, "each class needs"),
         ({"data": cobham_table() | {"rate_ef": np.zeros(300)}}, "never varies"),
+        ({"data": cobham_table(ms=np.inf)}, "'delay_ef' is infinite in data row 1"),
         ({"capacity_mbps": [100, 10]}, "lowest, highest"),
         ({"target": "delay"}, "no data is given"),
     ],
