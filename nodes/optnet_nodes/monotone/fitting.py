@@ -9,6 +9,7 @@ import optnet
 from optnet import FloatArray
 
 from .enforcement import penalize, penalize_and_prove
+from .marquardt import step_work
 from .perceptron import Perceptron
 from .reading import Reading
 from .sample import Sample, Trainer, expected_residuals
@@ -20,7 +21,7 @@ Layers: TypeAlias = tuple[int, ...]
 _SOARING = 0.8
 _LADDER = ((4,), (8,), (12, 6), (20, 14))
 _SHALLOW_LADDER = ((4,), (8,), (16,))
-_CONSTRAINED_LADDER = ((4,), (8, 6), (12, 12), (20, 20))
+_CONSTRAINED_LADDER = ((4,), (8,), (8, 6), (12, 12), (20, 20))
 """With its signs fixed, one hidden layer cannot form every monotone function, however wide it is."""
 _LARGE = (48, 24)
 _PILOT_ROWS = 3000
@@ -149,6 +150,14 @@ class Fitter:
         few = self.sample.thinned(_PILOT_ROWS, self.rng)
         # With more weights than residuals, generalized cross-validation is too hopeful to choose by.
         ladder = ladder[:1] + tuple(hidden for hidden in ladder[1:] if few.architecture(hidden).size <= few.y.size)
+        # Fixed signs leave many units idle, so the smallest network is then only for wide tables.
+        if (
+            constrained
+            and len(ladder) > 1
+            and 3 * few.architecture(ladder[1]).size <= few.y.size
+            and self._quick(ladder[1])
+        ):
+            ladder = ladder[1:]
         affordable = [hidden for hidden in ladder if self.sample.marquardt_rows(hidden)]
         best, lowest = ladder[0], np.inf
         for hidden in affordable if len(affordable) > 1 else ():
@@ -161,6 +170,11 @@ class Fitter:
                 return best, True
             best, lowest = hidden, error
         return best, len(affordable) == len(ladder)
+
+    def _quick(self, hidden: Layers) -> bool:
+        """Whether all the members that are wanted could have these layers."""
+        work = step_work(self.sample.architecture(hidden), len(self.sample.x))
+        return _MOST_MEMBERS * _FULL_STEPS * work <= _MEMBERS_WORK
 
     def _pilot(self, sample: Sample, hidden: Layers, constrained: bool) -> Trainer:
         optnet.progress("choosing the network")

@@ -26,6 +26,7 @@ _CAUTION = 1.4
 """How many times each degree of freedom counts, since a nonlinear fit uses more than its linearization shows."""
 _MOST_POOLING = 5
 """A quiet output counts as up to this much noisier, or it would take the shared units for itself."""
+_LEANING = 2.0
 _MOST_DAMPING = 1e9
 _MOST_STEP_WORK = 30_000
 _RESIDUALS_PER_WEIGHT = 30
@@ -181,14 +182,22 @@ class Marquardt:
             determined[free] = 1 - self._decay[free] * (lapack.dtrtri(factor, lower=1)[0] ** 2).sum(axis=0)
             determined = determined.clip(0, 1)
             self._freedom = float(determined.sum())
-            # The small constants are a weak prior, which keeps a group from dying before the others have settled.
-            squares = np.bincount(self._groups, state.weights**2) + 1e-3
-            self._decay = ((np.bincount(self._groups, determined) + 0.1) / squares)[self._groups]
+            self._decay = self._group_decays(determined, state.weights)[self._groups]
         spare = max(len(self.examples) - self._freedom / self.architecture.outputs, 1.0)
         before = self._precision
         noise = (state.residuals**2).sum(axis=1) / spare
         self._precision = 1 / (np.clip(noise.mean(), noise, _MOST_POOLING * noise) + _LEAST_NOISE**2)
         return bool(np.allclose(self._precision, before, rtol=0.1))
+
+    def _group_decays(self, determined: FloatArray, weights: FloatArray) -> FloatArray:
+        # The small constants are a weak prior, which keeps a group from dying before the others have settled.
+        counts, squares = np.bincount(self._groups, determined) + 0.1, np.bincount(self._groups, weights**2) + 1e-3
+        # An input's few weights say little about its decay, so each leans on the inputs' typical one.
+        inputs = slice(-self.architecture.inputs, None)
+        typical = np.exp(np.log(counts[inputs] / squares[inputs]).mean())
+        counts[inputs] += _LEANING
+        squares[inputs] += _LEANING / typical
+        return np.asarray(counts / squares)
 
 
 def step_work(architecture: Architecture, rows: int) -> float:

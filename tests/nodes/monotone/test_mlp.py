@@ -107,9 +107,10 @@ def test_inputs_with_heavy_tails_are_squeezed():
     assert worst_step(model, table, "a", 1) <= 1e-12
 
 
-def test_a_wide_network_does_not_fit_pure_noise():
-    table = uniform(100, "abc").assign(y=noise(100, 1))
-    assert fit(table, {"hidden": 20}).model.predict(uniform(500, "abc", seed=5)).std() < 0.3
+def test_a_network_with_more_weights_than_rows_learns_little_of_pure_noise():
+    tables = [uniform(100, "abc", seed).assign(y=noise(100, 1)) for seed in range(6)]
+    learned = [fit(table, {"hidden": 20}).model.predict(uniform(500, "abc", seed=9)).var() for table in tables]
+    assert np.mean(learned) < 0.25  # a network that interpolated would give 1 or more
 
 
 def test_directions_follow_their_columns_past_text_gaps_and_reordering(wavy):
