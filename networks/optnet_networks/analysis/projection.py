@@ -103,7 +103,7 @@ def _nearest_allowed(shape: Polytope, j: int, value: float, side: int) -> float:
     for step in shape.steps[j]:
         if abs(step - value) < distance and (side == 0 or (step - value) * side > 0):
             nearest, distance = step, abs(step - value)
-    return nearest
+    return float(nearest)
 
 
 @kernel

@@ -105,7 +105,7 @@ class GaussianProcess(Regressor):
                 )
             )
             work += tuned.steps * (100 + min(len(x), self.tuning_rows) ** 2 / 20) + len(x) * len(centers) ** 2 / 2e4
-        model = GaussianProcessModel(encoding=training.encoding, targets=training.targets, posteriors=posteriors)
+        model = GaussianProcessModel(encoding=training.encoding, targets=training.targets, posteriors=tuple(posteriors))
         return RegressionResult(features=training.features, model=model, work=work)
 
     def _tune(self, x: FloatArray, y: FloatArray) -> _Tuned:
