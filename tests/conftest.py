@@ -19,9 +19,9 @@ def real_data():
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def dask_client():
-    """A real scheduler and two worker processes, on loopback."""
+    """A real scheduler and two worker processes, on loopback. Its threads draw from `random`, so it must not linger."""
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}

@@ -20,7 +20,7 @@ def machine():
 
 def versions(packages):
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
-    found = [f"{name} {installed[name]}" for name in packages if name in installed]
+    found = [f"{name} {installed[name]}" for name in dict.fromkeys(packages) if name in installed]
     return ", ".join([f"Python {platform.python_version()}", *found])
 
 

@@ -16,7 +16,7 @@ class Ask(optnet.Message):
     x: float = 0
 
 
-class Relay(optnet.Node):
+class Courier(optnet.Node):
     """Passes a request on."""
 
     onward = optnet.calls(Ask, Ask, many=True, optional=True)
@@ -29,12 +29,12 @@ class Relay(optnet.Node):
 
 def nested(name="inner"):
     inner = optnet.Network(
-        nodes={"a": Relay(), "b": Relay()},
+        nodes={"a": Courier(), "b": Courier()},
         connections=["a.onward -> b.apply"],
         ports={"enter": "a.apply", "leave": "b.onward"},
     )
     return optnet.Network(
-        nodes={"first": Relay(), name: inner, "last": Relay()},
+        nodes={"first": Courier(), name: inner, "last": Courier()},
         connections=[f"first.onward -> {name}.enter", f"{name}.leave -> last.apply"],
         ports={"go": "first.apply"},
     )
@@ -46,7 +46,7 @@ def texts(image):
 
 def test_nested_nodes_ports_calls_and_time_are_drawn():
     drawn = texts(svg(nested(), {"first": (1, 2.5), "inner.b": (12_000, 0.0034)}))
-    assert {"first", "inner", "a", "b", "last", "Relay", "go", "enter", "leave", "onward", "apply"} <= set(drawn)
+    assert {"first", "inner", "a", "b", "last", "Courier", "go", "enter", "leave", "onward", "apply"} <= set(drawn)
     assert [text for text in drawn if "call" in text] == [
         "1 call, 2.5 s",
         "not called",
@@ -66,25 +66,25 @@ def test_on_a_page_a_large_network_has_a_picture_for_each_nested_one():
 
 
 def test_a_lone_node_is_drawn():
-    assert "3 calls, 1 s" in texts(svg(Relay(), {"Relay": (3, 1)}))
-    assert 'np0(["apply"]) --> n' in mermaid(Relay())
+    assert "3 calls, 1 s" in texts(svg(Courier(), {"Courier": (3, 1)}))
+    assert 'np0(["apply"]) --> n' in mermaid(Courier())
 
 
 def test_mermaid_connects_through_the_ports_of_a_subgraph():
     assert mermaid(nested()).splitlines() == [
         "flowchart LR",
         '  np0(["go"])',
-        '  n_0["first<br>Relay"]',
+        '  n_0["first<br>Courier"]',
         '  subgraph n_1["inner"]',
         '    n_1p0(["enter"])',
         '    n_1p1(["leave"])',
-        '    n_1_0["a<br>Relay"]',
-        '    n_1_1["b<br>Relay"]',
+        '    n_1_0["a<br>Courier"]',
+        '    n_1_1["b<br>Courier"]',
         '    n_1p0 -->|"apply"| n_1_0',
         '    n_1_1 -->|"onward"| n_1p1',
         '    n_1_0 -->|"onward → apply"| n_1_1',
         "  end",
-        '  n_2["last<br>Relay"]',
+        '  n_2["last<br>Courier"]',
         '  np0 -->|"apply"| n_0',
         '  n_0 -->|"onward → enter"| n_1p0',
         '  n_1p1 -->|"leave → apply"| n_2',
@@ -101,7 +101,7 @@ def test_a_fast_path_is_dashed_where_it_is_served():
         def quick(self, ask: Ask) -> Ask:
             return ask
 
-    network = Relay().connect(onward=Quick())
+    network = Courier().connect(onward=Quick())
     assert '-.->|"quick"|' in mermaid(network)
     assert (svg(network).count("dasharray"), svg(nested()).count("dasharray")) == (1, 0)
 
@@ -114,15 +114,15 @@ def test_names_stay_text():
 
 
 def test_a_huge_network_is_cut_short_and_says_so():
-    drawn = texts(svg(optnet.Network(nodes={f"n{number}": Relay() for number in range(1000)})))
-    assert drawn.count("Relay") == MAX_DRAWN_NODES
+    drawn = texts(svg(optnet.Network(nodes={f"n{number}": Courier() for number in range(1000)})))
+    assert drawn.count("Courier") == MAX_DRAWN_NODES
     assert "1,000 nodes, 700 not drawn" in drawn
 
 
 @given(st.sets(st.tuples(st.integers(0, 7), st.integers(0, 7)), max_size=12), st.sets(st.integers(0, 7), max_size=2))
 def test_boxes_never_overlap_and_wires_skip_no_column(pairs, exposed):
     network = optnet.Network(
-        nodes={f"n{number}": Relay() for number in range(8)} | {"deep": nested()},
+        nodes={f"n{number}": Courier() for number in range(8)} | {"deep": nested()},
         connections=[f"n{caller}.onward -> n{server}.apply" for caller, server in sorted(pairs)],
         ports={f"p{number}": f"n{number}.apply" for number in exposed},
     )
