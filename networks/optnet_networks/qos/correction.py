@@ -30,14 +30,17 @@ PathKey = tuple[int, tuple[int, ...]]
 
 def adapted(model: DelayModel, problem: RoutingProblem, routing: Routing) -> DelayModel:
     """The model with the links' constants as this routing makes them. A formula has none."""
-    if not isinstance(model, LearnedDelay):
-        return model
+    return model.replace(sharing=sharing(problem, routing)) if isinstance(model, LearnedDelay) else model
+
+
+def sharing(problem: RoutingProblem, routing: Routing) -> dict[str, Floats]:
+    """Each class's concentration on each link."""
     links, classes = len(problem.links.source), len(problem.classes)
     pairs, pair = np.unique(np.repeat(routing.demand, routing.hops) * links + routing.links, return_inverse=True)
     demand, link = np.divmod(pairs, links)
     rate = np.bincount(pair, np.repeat(routing.rate_mbps, routing.hops)).astype(float)
     cell = link * classes + problem.demands.service_class[demand]
-    return model.replace(sharing=concentrations(problem.classes, links, cell, rate))
+    return concentrations(problem.classes, links, cell, rate)
 
 
 @dataclass

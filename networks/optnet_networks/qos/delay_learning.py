@@ -10,7 +10,9 @@ from optnet import Node, calls, serves
 from optnet_nodes.delay import DelayModel, DelayRequest, LearnedDelay
 from optnet_nodes.queueing import InterfaceDelays, InterfaceLoad
 from optnet_nodes.regression import RegressionProblem, RegressionResult
+from optnet_nodes.routing import RoutingRequest, RoutingResult
 
+from .correction import sharing
 from .delay_request import DelayStudy
 from .delay_result import DelayModelResult, class_errors
 from .samples import Samples, design, measured, simulated
@@ -27,6 +29,7 @@ class DelayLearning(Node):
     simulate = calls(InterfaceLoad, InterfaceDelays)
     select = calls(RegressionProblem, RegressionResult)
     regress = calls(RegressionProblem, RegressionResult)
+    route = calls(RoutingRequest, RoutingResult)
 
     @serves
     def learn(self, study: DelayStudy) -> DelayModelResult:
@@ -65,8 +68,14 @@ class DelayLearning(Node):
 
     @serves
     def delay(self, request: DelayRequest) -> DelayModel:
-        """Learn a model for a problem's links and traffic, with each class as one source."""
-        return self.learn(DelayStudy.of(request.problem, test_fraction=0)).model
+        """Learn a model for a problem's links and traffic, with the numbers of sources typical of a first routing."""
+        problem = request.problem
+        first = self.route(RoutingRequest(problem=problem))
+        model = self.learn(DelayStudy.of(problem, first.routing, test_fraction=0)).model
+        # One figure for each class, so that the model outlasts a change of paths or links.
+        shares = zip(sharing(problem, first.routing).items(), first.link_load_mbps.T, strict=True)
+        typical = {name: [np.average(values, weights=load)] for (name, values), load in shares if load.any()}
+        return model.replace(sharing=typical)
 
     def _simulated(self, study: DelayStudy) -> Samples:
         loads = design(study, self.samples)

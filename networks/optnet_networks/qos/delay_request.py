@@ -2,13 +2,18 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from optnet import Message
 from optnet_nodes.queueing.interface import Positive, TrafficInput
 from optnet_nodes.regression import Columns
+from optnet_nodes.routing import Routing
 from optnet_nodes.tables import TableInput
 from optnet_nodes.topologies.problem import CLASSES, RoutingProblem, Traffic
+
+_MOST_SOURCES = 64
+"""More sources than this in one class on one link are nearly Poisson."""
 
 
 def _as_range(given: Any) -> Any:
@@ -57,13 +62,16 @@ class DelayStudy(Message):
         return self
 
     @classmethod
-    def of(cls, problem: RoutingProblem, **rest: Any) -> Self:
-        """The study of a routing problem's links and traffic."""
+    def of(cls, problem: RoutingProblem, routing: Routing, **rest: Any) -> Self:
+        """The study of a problem's links and traffic, with a few more sources to a link than this routing has."""
         capacity = problem.links.capacity_mbps
+        demand, link = np.unique([np.repeat(routing.demand, routing.hops), routing.links], axis=1)
+        sources = np.bincount(link * len(problem.classes) + problem.demands.service_class[demand]).max(initial=0)
         return cls(
             traffic=problem.traffic,
             packet_bytes=problem.packet_bytes,
             capacity_mbps=(capacity.min(), capacity.max()),
             classes=problem.classes,
+            max_sources=int(min(sources + 1, _MOST_SOURCES)),
             **rest,
         )

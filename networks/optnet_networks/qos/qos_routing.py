@@ -20,8 +20,6 @@ from .delay_result import DelayModelResult
 from .qos_result import Comparison, QosRoutingResult, concluded
 from .replay_selection import Contest, Standings, Trial
 
-_MOST_SOURCES = 64
-"""More sources than this in one class on one link are nearly Poisson."""
 _INTERRUPTED = Blame(cause="delay", message="the run ended before any routing was replayed; this one is from M/M/1")
 
 
@@ -96,12 +94,6 @@ def _unsimulated(classic: RoutingResult, **changes: Any) -> QosRoutingResult:
 
 
 def _study(first: RoutingResult) -> DelayStudy:
-    """Loads and numbers of sources a little beyond those of a first routing."""
-    problem, routing = first.problem, first.routing
-    demand, classes = np.repeat(routing.demand, routing.hops), len(problem.classes)
-    demand, link = np.unique([demand, routing.links], axis=1)
-    sources = np.bincount(link * classes + problem.demands.service_class[demand]).max()
-    peak = (first.link_load_mbps.sum(axis=1) / problem.links.capacity_mbps).max()
-    return DelayStudy.of(
-        problem, max_sources=int(min(sources + 1, _MOST_SOURCES)), max_load=min(peak + 0.4 * (1 - peak), 0.98)
-    )
+    """Loads a little beyond those of a first routing."""
+    peak = (first.link_load_mbps.sum(axis=1) / first.problem.links.capacity_mbps).max()
+    return DelayStudy.of(first.problem, first.routing, max_load=min(peak + 0.4 * (1 - peak), 0.98))

@@ -57,7 +57,7 @@ class LearnedDelay(DelayModel):
     delays_in_ms: bool = False
     """Otherwise delays are in mean transmission times."""
     sharing: dict[str, FloatArray] = {}
-    """Each link's concentrations under some routing. Without them, each class is one source."""
+    """Concentrations under some routing, for each link or one for all. Without them, each class is one source."""
 
     @property
     def name(self) -> str:

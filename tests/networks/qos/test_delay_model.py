@@ -131,3 +131,12 @@ def test_a_model_without_a_guarantee_cannot_route():
     assert "not known to increase" in result.guarantee
     with pytest.raises(optnet.InputError, match="not known to increase"):
         optnet.run("routing", problem=PROBLEM, model=result.model)
+
+
+def test_as_a_node_it_allows_for_the_problems_many_sources():
+    traffic = {"model": "on-off", "on_ms": 5, "off_ms": 10}
+    demands = [{"source": "a", "target": "b", "rate_mbps": 1}] * 6
+    problem = {"traffic": traffic, "links": [{"source": "a", "target": "b", "capacity_mbps": 10}], "demands": demands}
+    routed = optnet.run("routing", problem=problem, delay=optnet.load("delay-model").replace(QUICK), seed=1, jobs=1)
+    measured = optnet.run(InterfaceSimulator(), rates_mbps=[[1] * 6], capacity_mbps=10, traffic=traffic, seed=1)
+    assert routed.paths[0].delay_ms == pytest.approx(measured.delay_ms[0], rel=0.25)
