@@ -1,12 +1,18 @@
 """The one way that the library compiles a function."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from types import ModuleType
 from typing import Any, TypeVar, cast, overload
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 import optnet
+from optnet.message import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,13 +24,33 @@ def kernel(**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Function | None = None, /, **options: Any) -> Function | Callable[[Function], Function]:
     """Compile with Numba on first use, cached on disk. A kernel releases the GIL, so workers are fed meanwhile."""
     if function is None:
-        return lambda function: cast(Function, kernel(function, **options))  # type: ignore[call-overload]
+        return lambda function: cast(Function, kernel(function, **options))
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    try:
-        compiled.enable_caching()
-    except (RuntimeError, AttributeError):  # no folder is writable, or NUMBA_DISABLE_JIT is set
-        pass
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache, without two of its habits."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        # Numba watches only a kernel's own file, and after an update would keep a stale copy of a callee.
+        return super()._index_key(signature, codegen), _sources(inspect.getmodule(self._py_func))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba first imports all that it could compile, a third of a short run. Cached code needs only its runtime.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+@cache
+def _sources(module: ModuleType) -> str:
+    """A hash of the module, and of those whose kernels it imports."""
+    callees = [value.py_func for value in vars(module).values() if numba.extending.is_jitted(value)]
+    others = sorted({inspect.getmodule(callee) for callee in callees} - {module}, key=str)
+    return fingerprint([inspect.getsource(module), *map(_sources, others)])
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
