@@ -42,7 +42,9 @@ class Value(BaseModel):
         # Cloudpickle makes an empty twin of a script's class on the way to finding the original.
         callers = (frame.f_code.co_name for frame, _ in islice(traceback.walk_stack(inspect.currentframe()), 6))
         if origin(cls) is cls and "_make_skeleton_class" not in callers:
-            Value.defined.pop(cls.type_name(), None)  # a redefinition, as in a notebook, becomes the latest
+            earlier = Value.defined.pop(cls.type_name(), cls)  # a redefinition, as in a notebook, becomes the latest
+            if earlier.__module__ != cls.__module__:
+                raise TypeError(f"{earlier.__module__} and {cls.__module__} both define {cls.__name__}; rename one")
             Value.defined[cls.type_name()] = cls
 
     @classmethod

@@ -5,13 +5,8 @@ from importlib import metadata
 
 
 @cache
-def _all_entry_points() -> metadata.EntryPoints:
-    return metadata.entry_points()
-
-
-@cache
 def entry_points(group: str) -> metadata.EntryPoints:
-    return _all_entry_points().select(group=group)
+    return metadata.entry_points(group=group)
 
 
 @cache

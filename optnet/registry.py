@@ -1,6 +1,7 @@
 """The nodes and networks that a name can stand for. The library is found as any plug-in is: by entry points."""
 
 import importlib.util
+import pkgutil
 import sys
 from collections.abc import Mapping
 from functools import cache
@@ -48,11 +49,15 @@ def find_node(name: str) -> type[Node] | None:
 
 
 def find_saved_type(name: str) -> type[Value] | None:
-    """The class with this `type_name`. Nothing is imported for it but what its package's entry points name."""
+    """The class with this `type_name`. Nothing is imported for it but an installed plug-in."""
     package, _, short = name.partition(".")
     for entry in entry_points("optnet.nodes"):
         if name not in Value.defined and entry.module.partition(".")[0] == package:
             getattr(entry.load(), short, None)
+    if name not in Value.defined and shipped_together(package):  # a type that the plug-in does not export
+        for module in pkgutil.walk_packages(getattr(sys.modules[package], "__path__", []), f"{package}."):
+            if name not in Value.defined and not module.name.endswith("__main__"):
+                importlib.import_module(module.name)
     return Value.defined.get(name)
 
 

@@ -1,17 +1,15 @@
 """What the core promises for every network of the library."""
 
-import importlib
-import pkgutil
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import optnet
-import optnet_networks
-import optnet_nodes
 from optnet import registry
-from optnet.message import Value, origin
 from optnet.runtime import dispatcher
 
 rng = np.random.default_rng(0)
@@ -66,9 +64,12 @@ def test_one_seed_gives_one_result_on_one_job_two_jobs_dask_and_a_resumed_run(na
     assert optnet.restore(tmp_path / "run").to_json() == serial
 
 
-def test_no_two_saved_types_share_a_name():
-    for package in (optnet_nodes, optnet_networks):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            for kind in vars(importlib.import_module(module.name)).values():
-                if isinstance(kind, type) and issubclass(kind, Value) and kind is not Value:
-                    assert Value.defined[kind.type_name()] is origin(kind)
+@pytest.mark.parametrize(
+    "folder", sorted(FORMATS.glob("*/*/")), ids=lambda folder: f"{folder.parent.name}-{folder.name}"
+)
+def test_run_folders_of_every_format_version_open_in_a_fresh_process(folder):
+    printed = subprocess.check_output([sys.executable, "-m", "optnet", "resume", folder, "--json"])
+    assert json.loads(printed).items() >= json.loads((folder / "result.json").read_text()).items()
+    if (folder / "predictions.json").exists():
+        expected = json.loads((folder / "predictions.json").read_text())
+        np.testing.assert_allclose(optnet.restore(folder).model.predict(TABLE), expected, rtol=1e-9)

@@ -24,7 +24,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Function | None = None, /, **options: Any) -> Function | Callable[[Function], Function]:
     """Compile with Numba on first use, cached on disk. A kernel releases the GIL, so workers are fed meanwhile."""
     if function is None:
-        return lambda function: cast(Function, kernel(function, **options))
+        return lambda function: kernel(function, **options)
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)

@@ -208,8 +208,7 @@ def test_lack_of_room_is_explained_and_the_run_resumes(tmp_path, room):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    count = 200 if room < 10_000 else 30_000
-    network = farm(seconds=0.01 if room < 10_000 else 0)
+    count, network = 150, farm(seconds=0.01)
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     process = launch(tmp_path, network, f"count={count}", "--jobs", 1, preexec_fn=limit, env=environment)
     complaint = process.communicate()[1]

@@ -15,7 +15,7 @@ _ALTERNATIVE = {"color": "#ff9f1c", "size": 10, "symbol": "diamond"}
 _LINE = "#1f77b4"
 
 
-class Sweep(Message):
+class InputSweep(Message):
     """The outputs as one input runs through its values and the others stay at the proposal."""
 
     name: str
@@ -31,7 +31,7 @@ class Plots(Message):
     outputs: tuple[str, ...]
     columns: dict[str, tuple[float | str | None, ...]]
     """A sample of the measured rows, for the outputs and the swept inputs."""
-    sweeps: tuple[Sweep, ...]
+    sweeps: tuple[InputSweep, ...]
     measured: FloatArray
     unseen: FloatArray
     """The predictions for `measured` by models that were not fitted to those rows."""
@@ -96,7 +96,7 @@ def _marks(x: Sequence[object], y: Sequence[object], name: str, marker: Mapping[
     return {"x": x, "y": y, "mode": "markers", "name": name, "marker": marker}
 
 
-def _curve(sweep: Sweep, column: int, at: object, proposed: object) -> list[dict[str, Any]]:
+def _curve(sweep: InputSweep, column: int, at: object, proposed: object) -> list[dict[str, Any]]:
     x, y, width = sweep.values, sweep.predicted[:, column], sweep.half_widths[:, column]
     star = _marks([at], [proposed], "proposal", _PROPOSAL)
     if isinstance(x[0], str):

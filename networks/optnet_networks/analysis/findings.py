@@ -8,7 +8,7 @@ from optnet import FloatArray
 from optnet_nodes.regression.preparation import listed
 from optnet_nodes.tables import Table
 
-from .charts import Plots, Sweep
+from .charts import InputSweep, Plots
 from .contract import ParameterResult, Proposal
 from .creation import Evidence
 from .result import Alternative, AnalysisResult, MeasuredRow, Milestone
@@ -116,7 +116,7 @@ def _plots(surrogate: Surrogate, point: FloatArray, evidence: Evidence, confiden
     )
 
 
-def _sweep(surrogate: Surrogate, point: FloatArray, j: int, confidence: float) -> Sweep:
+def _sweep(surrogate: Surrogate, point: FloatArray, j: int, confidence: float) -> InputSweep:
     given, cells = surrogate.study.inputs[j], np.append(surrogate.study.points[:, j], point[j])
     if given.levels:
         values = np.arange(len(given.levels), dtype=float)
@@ -126,7 +126,7 @@ def _sweep(surrogate: Surrogate, point: FloatArray, j: int, confidence: float) -
     points = np.tile(point, (len(values), 1))
     points[:, j] = values
     predicted, spread = surrogate.predict(points)
-    return Sweep(
+    return InputSweep(
         name=given.name,
         values=given.levels or tuple(values.tolist()),
         predicted=predicted,

@@ -12,7 +12,7 @@ from optnet_nodes.search import Budget, Candidates, Scores, SearchRequest, Searc
 
 from .contract import Outcomes, ParameterProblem, ParameterResult, Proposal, Trials
 from .polish import polished
-from .rating import Rated, Round
+from .rating import Rated, RatingRound
 from .region import Floats
 
 
@@ -32,7 +32,7 @@ class ParameterOptimization(Node):
         found: list[tuple[float, Proposal]] = []
         evaluations = 0
         for _ in range(1 + problem.alternatives):
-            round_ = Round(problem=problem, taken=np.array([proposal.values for _, proposal in found]))
+            round_ = RatingRound(problem=problem, taken=np.array([proposal.values for _, proposal in found]))
             best, spent = self._solve(round_)
             evaluations += spent
             if np.isnan(best.scores[0]):
@@ -53,7 +53,7 @@ class ParameterOptimization(Node):
         )
 
     @serves
-    def score(self, candidates: Candidates[Round]) -> Scores:
+    def score(self, candidates: Candidates[RatingRound]) -> Scores:
         round_ = candidates.subject
         points, allowed = round_.region.decode(candidates.values)
         scores = np.full(len(points), np.inf)
@@ -63,7 +63,7 @@ class ParameterOptimization(Node):
         scores[allowed] = rated.scores
         return Scores(values=scores, work=rated.work)
 
-    def _solve(self, round_: Round) -> tuple[Rated, int]:
+    def _solve(self, round_: RatingRound) -> tuple[Rated, int]:
         """The best trial of one search, and the evaluations that it took."""
         anchor = round_.region.anchor()[None]
         if not len(round_.region.free):
@@ -74,7 +74,7 @@ class ParameterOptimization(Node):
         leaders, searched = self._search(round_, starts, round_.problem.budget)
         return round_.rate(leaders[:1], self.evaluate), screened + searched + 1
 
-    def _solve_with_polish(self, round_: Round, anchor: Floats) -> tuple[Rated, int]:
+    def _solve_with_polish(self, round_: RatingRound, anchor: Floats) -> tuple[Rated, int]:
         """A value leaves only a thin shell of inputs, along which a strict search hardly moves: that one comes last."""
         rate, budget = partial(round_.rate, evaluate=self.evaluate), round_.problem.budget
         lenient = round_.replace(lenient=True)
@@ -89,7 +89,7 @@ class ParameterOptimization(Node):
         best, last = polished(round_, rate, leaders[0], True)
         return best, screened + explored + rescreened + searched + last + sum(count for _, count in descents)
 
-    def _search(self, round_: Round, starts: Floats, budget: Budget) -> tuple[Floats, int]:
+    def _search(self, round_: RatingRound, starts: Floats, budget: Budget) -> tuple[Floats, int]:
         """The best few rows of inputs, best first, and the evaluations spent."""
         region = round_.region
         request = SearchRequest(space=region.space(), subject=round_, starts=region.encode(starts), budget=budget)
@@ -97,7 +97,7 @@ class ParameterOptimization(Node):
         points, allowed = region.decode(found.leaders.values if found.leaders else found.best[None])
         return (points[allowed] if allowed.any() else region.anchor()[None]), found.evaluations
 
-    def _starts(self, round_: Round, anchor: Floats) -> tuple[Floats, int]:
+    def _starts(self, round_: RatingRound, anchor: Floats) -> tuple[Floats, int]:
         """The rows of inputs to try first, and the evaluations spent on choosing them."""
         region, given = round_.region, round_.problem.starts
         # Under constraints one start is sure to obey them, however few of the search's own candidates do.

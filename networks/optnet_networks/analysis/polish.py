@@ -7,7 +7,7 @@ import numpy as np
 
 import optnet
 
-from .rating import Rated, Round
+from .rating import Rated, RatingRound
 from .region import Floats
 
 _MOST_STEPS = 40
@@ -19,7 +19,7 @@ _MARGIN = 1e-5
 """How far inside a limit the method aims, since it arrives from outside."""
 
 
-def polished(round_: Round, rate: Callable[[Floats], Rated], start: Floats, nearest: bool) -> tuple[Rated, int]:
+def polished(round_: RatingRound, rate: Callable[[Floats], Rated], start: Floats, nearest: bool) -> tuple[Rated, int]:
     """The best trial met on the way down from `start`, ranked as the search ranks, and the evaluations spent.
 
     The way leads to the least cost within the goals' limits or, if `nearest`, to the limits alone.
@@ -36,7 +36,7 @@ class _OutOfStepsError(Exception):
 
 
 class _Descent:
-    def __init__(self, round_: Round, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> None:
+    def __init__(self, round_: RatingRound, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> None:
         self.region, self.targets, self.rate, self.nearest = round_.region, round_.targets, rate, nearest
         self.start = start.points[0]
         self.best = start

@@ -38,7 +38,7 @@ class Rated(NamedTuple):
         return Rated._make([*(column[row] for column in self[:-1]), self.work])
 
 
-class Round(Message):
+class RatingRound(Message):
     """One search: the problem, and the earlier proposals to stay away from."""
 
     problem: ParameterProblem[Any]

@@ -3,9 +3,9 @@ from .contract import DelayRequest as DelayRequest
 from .formulas import BprDelay as BprDelay
 from .formulas import MM1Delay as MM1Delay
 from .formulas import PriorityDelay as PriorityDelay
+from .learned import CorrectedDelay as CorrectedDelay
+from .learned import LearnedDelay as LearnedDelay
 from .nodes import BPR as BPR
 from .nodes import MM1 as MM1
 from .nodes import PriorityQueue as PriorityQueue
 from .nodes import StandardDelay as StandardDelay
-from .learned import CorrectedDelay as CorrectedDelay
-from .learned import LearnedDelay as LearnedDelay

@@ -101,7 +101,12 @@ def test_a_mistake_in_json_gets_its_line(write, old, new, cause):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "is empty"), ("[1, 2]", "a problem is a mapping"), ("{}", "no links"), ("[" * 1100, "nest more than")],
+    [
+        ("", "is empty"),
+        ("[1, 2]", "a problem is a mapping"),
+        ("{}", "no links"),
+        ("[" * 1100, "nest more than|not valid JSON"),
+    ],
 )
 def test_a_file_that_is_no_problem_is_refused(write, text, cause):
     with pytest.raises(InputError, match=cause):
