@@ -1,0 +1,6 @@
+nodes:
+  GaussianProcess:
+    type: GaussianProcess
+connections: []
+ports:
+  fit: GaussianProcess.fit

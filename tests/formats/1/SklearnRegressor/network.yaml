@@ -1,0 +1,7 @@
+nodes:
+  SklearnRegressor:
+    type: SklearnRegressor
+    estimator: Ridge
+connections: []
+ports:
+  fit: SklearnRegressor.fit
