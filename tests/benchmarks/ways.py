@@ -10,10 +10,14 @@ from functools import partial
 from .harness import timed
 
 
-def _frame(request):
+def _table(request):
     import pandas as pd
 
-    frame = pd.read_csv(request["data"])
+    return pd.read_csv(request["data"])
+
+
+def _frame(request):
+    frame = _table(request)
     return frame.drop(columns="y"), frame.y
 
 
@@ -21,8 +25,7 @@ def python(network, request):
     import optnet
 
     if "data" in request:
-        x, y = _frame(request)
-        request = request | {"data": x.assign(y=y)}
+        request = request | {"data": _table(request)}
     return partial(optnet.run, network, seed=1, jobs=1, **request)
 
 
@@ -66,8 +69,7 @@ def boosting(network, request):
 def gaussian_process(network, request):
     from . import bench_analysis
 
-    x, y = _frame(request)
-    frame = x.assign(y=y)
+    frame = _table(request)
     return lambda: bench_analysis.evolve(bench_analysis.gaussian_process(frame), frame, request["goals"]["y"])
 
 
