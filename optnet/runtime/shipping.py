@@ -6,7 +6,7 @@ import pickle
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import cloudpickle
 import numpy as np
@@ -34,6 +34,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(self.stream, pickle.HIGHEST_PROTOCOL)
 
     def persistent_id(self, value: object) -> int | None:
+        if _is_value_class(value):
+            value.model_rebuild(raise_errors=False)  # older pydantic cannot unpickle a class that it has yet to build
         return self.token_of(value)
 
 
@@ -104,5 +106,5 @@ def _forget(shipper: "weakref.ref[Shipper]", identity: int) -> None:
         alive._tokens.pop(identity, None)
 
 
-def _is_value_class(item: object) -> bool:
+def _is_value_class(item: object) -> TypeGuard[type[Value]]:
     return isinstance(item, type) and Value in item.__mro__

@@ -75,6 +75,9 @@ class Harvest(optnet.Result):
     def acceptable(self):
         return len(self.values) > 0
 
+    def sections(self):
+        return [optnet.Section("Values", [optnet.Chart("Drawn", [{"y": self.values}])])]
+
     def tables(self):
         return {"values": optnet.Grid(["name", "value"], [("=1+1", value) for value in self.values])}
 
