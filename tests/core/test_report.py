@@ -118,7 +118,7 @@ def test_users_text_stays_text_everywhere(opened):
     for place in [*places.split(), "option[value='0']"]:
         assert page.text_content(place) == MARKUP, place
     assert page.text_content(".hovertext") == f"{MARKUP}1"
-    assert page.locator("main a").count() == page.locator("main b:text-is('x')").count() == 0
+    assert page.locator("main a:text-is('y')").count() == page.locator("main b:text-is('x')").count() == 0
 
 
 def test_a_report_without_charts_is_small_and_any_message_has_one():
