@@ -1,6 +1,7 @@
 """The rows of a text, as columns. Polars reads a regular text, and the csv module whatever is left."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import compress, islice
@@ -94,7 +95,7 @@ def _parsed(encoded: bytes, separator: str, lines: Lines, width: int, plain: Pla
         )
     except pl.exceptions.PolarsError:
         return None
-    if cells.height != len(lines) or (b'"' in encoded and _occurrences(cells, '"')):
+    if cells.height != len(lines) or (b'"' in encoded and _has_inner_quotes(encoded, separator, cells)):
         return None
     # Polars takes the point in 1.234 for a decimal mark even beside decimal commas.
     if plain.decimal == "," and b"." in encoded and _count_outside(encoded, lines, cells, "."):
@@ -105,6 +106,11 @@ def _parsed(encoded: bytes, separator: str, lines: Lines, width: int, plain: Pla
         if any(line.strip(f'{separator}" \t\r\n'.encode()) for line in seem_empty):
             return None
     return cells
+
+
+def _has_inner_quotes(encoded: bytes, separator: str, cells: pl.DataFrame) -> bool:
+    # Polars drops the quotes of ""1"" without a trace.
+    return bool(_occurrences(cells, '"') or re.search(b'""[^%b\r\n]' % re.escape(separator.encode()), encoded))
 
 
 def _count_outside(encoded: bytes, lines: Lines, cells: pl.DataFrame, character: str) -> int:

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from optnet import InputError
@@ -203,6 +203,7 @@ def test_what_the_csv_module_writes_comes_back_exactly(read, cells, rows, separa
 
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from(["1", "a", ",", ",", " ", '"', '"', "\n", "\r\n", "\t"]), max_size=14), st.booleans())
+@example(pieces=list('""1""'), spaces=False)
 def test_the_fast_parser_agrees_with_the_csv_module(save, pieces, spaces):
     text = "x,y\n" + "1,2\n" * 110 + "".join(pieces) + "\n3,4\n"
     source = {"source": save(text.replace(",", " ") if spaces else text)}
