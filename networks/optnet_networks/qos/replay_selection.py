@@ -108,9 +108,10 @@ def _judged(trial: Trial, replay: Replay) -> Trial:
     problem, moving = trial.routed.problem, replay.routing.hops > 0
     propagation = replay.routing.along(problem, problem.links.propagation_ms[:, None])
     ratio = (replay.delay_ms - propagation)[moving] / (trial.routed.path_delay_ms - propagation)[moving]
+    ratio = ratio[~np.isnan(ratio)]  # a thin path, or a replay that was cut short, measures nothing
     return trial.replace(
         replay=replay,
         broken_bounds=broken_bounds(replay),
         worst_ratio=worst_ratio(replay),
-        typical_factor=np.exp(np.nanmean(np.abs(np.log(ratio)))),
+        typical_factor=np.exp(np.abs(np.log(ratio)).mean()) if len(ratio) else np.nan,
     )
