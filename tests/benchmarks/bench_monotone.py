@@ -184,7 +184,8 @@ def auto_mpg(data):
     return Figures(
         "Auto MPG",
         "Test MSE over the same 30 splits, 80/20, of the 392 complete rows; mpg falls with displacement, horsepower "
-        "and weight. Both sides use their defaults.",
+        "and weight. Both sides use their defaults. "
+        "optnet's were chosen partly on other splits of these rows, which flatters it somewhat.",
         ["HistGradientBoosting with `monotonic_cst`", "monotone-regression", "Lower by, %", "Target", ""],
         [[theirs, ours, lower, "at least 8", verdict(lower >= 8)]],
     )
