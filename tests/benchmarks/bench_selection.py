@@ -236,6 +236,6 @@ def from_the_shell():
         "From the shell",
         "`optnet run feature-selection` on a 1000 x 100 CSV file, with its run folder and report, against a "
         "three-line script of pandas and plain abess. Median CPU seconds of five runs.",
-        ["pandas and abess", "optnet", "No longer"],
+        ["pandas and abess", "optnet", "Target: not slower"],
         [[peer, own, verdict(own <= peer)]],
     )
