@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from types import ModuleType
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event
@@ -17,18 +17,27 @@ from optnet.message import fingerprint
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@overload
-def kernel(function: Function, /) -> Function: ...
-@overload
-def kernel(**options: Any) -> Callable[[Function], Function]: ...
-def kernel(function: Function | None = None, /, **options: Any) -> Function | Callable[[Function], Function]:
+def kernel(function: Function, /, **options: Any) -> Function:
     """Compile with Numba on first use, cached on disk. A kernel releases the GIL, so workers are fed meanwhile."""
-    if function is None:
-        return lambda function: kernel(function, **options)
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def lean(function: Function, /, **options: Any) -> Function:
+    """A kernel that allocates nothing, so it counts no references to its arrays. Its sums may be reordered."""
+    return kernel(function, _nrt=False, fastmath={"reassoc", "contract"}, **options)
+
+
+def inner(function: Function, /) -> Function:
+    """A lean kernel that only kernels call, which compiles sooner."""
+    return lean(function, no_cpython_wrapper=True)
+
+
+def inlined(function: Function, /) -> Function:
+    """An inner kernel so small, or so hot, that its callers get a copy."""
+    return lean(function, no_cpython_wrapper=True, forceinline=True)
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]

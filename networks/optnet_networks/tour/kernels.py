@@ -3,7 +3,7 @@
 import numpy as np
 
 from optnet import BoolArray, FloatArray, IntArray
-from optnet_nodes.compiled import kernel
+from optnet_nodes.compiled import inlined, kernel
 
 
 @kernel
@@ -45,7 +45,7 @@ def sketches(legs: FloatArray, guide: IntArray, others: IntArray, choices: BoolA
     return totals, tour[1 : size + 1]
 
 
-@kernel(inline="always")
+@inlined
 def _insert(legs: FloatArray, tour: IntArray, size: int, place: int) -> None:
     """Put a place into a tour that has `size` stops between the depot at either end."""
     least, best_leg = np.inf, 0

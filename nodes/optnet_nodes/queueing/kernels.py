@@ -6,11 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from ..compiled import kernel
-
-# Nothing here allocates. Without Numba's reference counts, passing the state to a step costs nothing.
-step = kernel(_nrt=False, forceinline=True)
-loop = kernel(_nrt=False)
+from ..compiled import inlined, lean
 
 Index: TypeAlias = Any
 """An unsigned integer, which spares the check for negative positions."""
@@ -77,7 +73,7 @@ class Fabric(NamedTuple):
     calendar: NDArray[np.int64]
 
 
-@step
+@inlined
 def schedule(calendar: NDArray[np.int64], event: Index, time: float) -> int:
     """Set an event's time in a tournament tree, and return its root, `calendar[1]`, which is the earliest.
 
@@ -95,19 +91,19 @@ def schedule(calendar: NDArray[np.int64], event: Index, time: float) -> int:
     return entry
 
 
-@step
+@inlined
 def unpacked(calendar: NDArray[np.int64], entry: int) -> tuple[Index, float]:
     """An entry's event and its time."""
     return np.uint32(entry & ((len(calendar) >> 1) - 1)), np.int64(entry).view(np.float64)
 
 
-@loop
+@lean
 def schedule_all(calendar: NDArray[np.int64], times: NDArray[np.float64]) -> None:
     for event in range(len(times)):
         schedule(calendar, np.uint32(event), times[event])
 
 
-@loop
+@lean
 def emit(senders: Senders, arrivals: Arrivals) -> None:
     """Merge the sources' next packets in order of time, and give each a path."""
     earliest = senders.calendar[1]
@@ -123,7 +119,7 @@ def emit(senders: Senders, arrivals: Arrivals) -> None:
         arrivals.hop[index] = senders.paths[path].first_hop
 
 
-@step
+@inlined
 def push(fabric: Fabric, number: Index, packet: Index) -> None:
     queue = fabric.queues[number]
     fabric.packets[queue.tail].next = packet
@@ -131,7 +127,7 @@ def push(fabric: Fabric, number: Index, packet: Index) -> None:
     queue.length += 1
 
 
-@step
+@inlined
 def pop(fabric: Fabric, number: Index) -> Index:
     queue, anchor = fabric.queues[number], fabric.packets[number]
     packet, tail = anchor.next, queue.tail
@@ -141,13 +137,13 @@ def pop(fabric: Fabric, number: Index) -> Index:
     return packet
 
 
-@step
+@inlined
 def release(fabric: Fabric, packet: Index) -> None:
     fabric.free[np.uint64(fabric.free_count[0])] = packet
     fabric.free_count[0] += 1
 
 
-@step
+@inlined
 def choose_queue(fabric: Fabric, link: Record, waiting: int) -> Index:
     """The scheduler: the first waiting queue with priority, or else the one whose turn it is."""
     # Written as arithmetic, because which class is waiting is what a processor cannot predict.
@@ -161,7 +157,7 @@ def choose_queue(fabric: Fabric, link: Record, waiting: int) -> Index:
     return rank
 
 
-@step
+@inlined
 def create(fabric: Fabric, arrivals: Arrivals, index: Index) -> Index:
     fabric.free_count[0] -= 1
     packet = fabric.free[np.uint64(fabric.free_count[0])]
@@ -170,7 +166,7 @@ def create(fabric: Fabric, arrivals: Arrivals, index: Index) -> Index:
     return packet
 
 
-@step
+@inlined
 def enqueue(fabric: Fabric, link: Record, packet: Index, busy: bool) -> None:
     """Put a packet in its class's queue, or lose it if it has to wait and there is no room."""
     hop = fabric.hops[fabric.packets[packet].hop]
@@ -184,7 +180,7 @@ def enqueue(fabric: Fabric, link: Record, packet: Index, busy: bool) -> None:
         link.room -= 1
 
 
-@step
+@inlined
 def dequeue(fabric: Fabric, link: Record) -> Index:
     rank = choose_queue(fabric, link, link.waiting)
     queue = np.uint32(link.wire + 1 + rank)
@@ -194,7 +190,7 @@ def dequeue(fabric: Fabric, link: Record) -> Index:
     return packet
 
 
-@step
+@inlined
 def transmit(fabric: Fabric, link: Record, packet: Index, now: float) -> None:
     """Start to send a packet. Its delay at this hop is known from here on."""
     record = fabric.packets[packet]
@@ -205,7 +201,7 @@ def transmit(fabric: Fabric, link: Record, packet: Index, now: float) -> None:
     hop.sent += 1
 
 
-@step
+@inlined
 def admit(fabric: Fabric, packet: Index, now: float) -> None:
     """A packet reaches a link, and is sent, queued or lost."""
     hop = fabric.hops[fabric.packets[packet].hop]
@@ -219,7 +215,7 @@ def admit(fabric: Fabric, packet: Index, now: float) -> None:
         enqueue(fabric, link, packet, True)
 
 
-@step
+@inlined
 def finish(fabric: Fabric, number: Index, now: float) -> Index:
     """End a transmission and start the next. Returns the packet if it is already at its next link."""
     link = fabric.links[number]
@@ -242,7 +238,7 @@ def finish(fabric: Fabric, number: Index, now: float) -> Index:
     return np.uint32(NONE)
 
 
-@step
+@inlined
 def time_landing(fabric: Fabric, number: Index) -> None:
     """Schedule the arrival of the first packet in flight on a link."""
     wire = fabric.links[number].wire
@@ -251,7 +247,7 @@ def time_landing(fabric: Fabric, number: Index) -> None:
     schedule(fabric.calendar, event, first.since if fabric.queues[wire].length else NEVER)
 
 
-@loop
+@lean
 def advance(fabric: Fabric, arrivals: Arrivals) -> None:
     """Run until the block's last packet has arrived. There must be a free record for each of them."""
     index = np.uint64(0)
@@ -271,7 +267,7 @@ def advance(fabric: Fabric, arrivals: Arrivals) -> None:
             admit(fabric, packet, now)
 
 
-@loop
+@lean
 def advance_alone(fabric: Fabric, arrivals: Arrivals) -> None:
     """`advance` for a single link. With no packet to hand on, it needs no calendar."""
     link = fabric.links[0]

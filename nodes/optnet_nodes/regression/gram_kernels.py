@@ -6,13 +6,10 @@ import numpy as np
 
 from optnet import BoolArray, FloatArray, IntArray
 
-from ..compiled import kernel
+from ..compiled import kernel, lean
 
 COLLINEAR = 1e-12
 """A term adds nothing when the others leave less than this of its variance."""
-_REORDERED = {"reassoc", "contract"}
-_INNER = {"fastmath": _REORDERED, "_nrt": False}
-"""For steps that allocate nothing: counting references to their many arrays would cost more than the step."""
 
 
 class Terms(NamedTuple):
@@ -53,7 +50,7 @@ class Fits(NamedTuple):
     absolute: FloatArray
 
 
-@kernel(**_INNER)
+@lean
 def _append(terms: Terms, factor: Factor, rank: int, term: int) -> int:
     """Extend the factor by a term, unless it is collinear with those before. Returns the new rank."""
     triangles, products = factor.triangles, terms.gram[terms.places[term]]
@@ -81,7 +78,7 @@ def _append(terms: Terms, factor: Factor, rank: int, term: int) -> int:
     return rank + 1
 
 
-@kernel(**_INNER)
+@lean
 def _solve(factor: Factor, rank: int, weights: FloatArray) -> None:
     for target in range(len(weights)):
         for row in range(rank):
@@ -111,7 +108,7 @@ def _keep_directions(terms: Terms, factor: Factor, rank: int, weights: FloatArra
         _solve(factor, rank, weights)
 
 
-@kernel(**_INNER)
+@lean
 def _absolute_error(terms: Terms, factor: Factor, rank: int, weights: FloatArray, held: Held, target: int) -> float:
     residuals, measured = held.residuals, held.y[target]
     for at in range(len(residuals)):
@@ -171,7 +168,7 @@ class Tableau(NamedTuple):
     explained: FloatArray
 
 
-@kernel(fastmath=_REORDERED)
+@lean
 def sweep(tableau: Tableau) -> bool:
     """Gauss-Jordan elimination on the chosen terms. Returns False if they are collinear."""
     rows, width = tableau.rows, len(tableau.variances)

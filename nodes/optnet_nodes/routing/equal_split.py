@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from ..delay.contract import Floats
 from ..topologies.problem import Links
 from .contract import Ints
@@ -93,7 +93,7 @@ def _count_paths(graph: NextHops) -> tuple[Floats, Floats]:
     return count, thinnest
 
 
-@kernel(inline="always")
+@inlined
 def _degree(graph: NextHops, node: int) -> int:
     return graph.first[node + 1] - graph.first[node]  # type: ignore[no-any-return]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from .spaces import Floats, Indices
 
 
@@ -26,7 +26,7 @@ def undominated(objectives: Floats, settled: int) -> Indices:
     return front[:size]
 
 
-@kernel(inline="always")
+@inlined
 def _is_covered(objectives: Floats, row: int, front: Indices, size: int) -> bool:
     member = size - 1
     while member >= 0 and not _covers(objectives, front[member], row):
@@ -34,7 +34,7 @@ def _is_covered(objectives: Floats, row: int, front: Indices, size: int) -> bool
     return member >= 0
 
 
-@kernel(inline="always")
+@inlined
 def _covers(objectives: Floats, row: int, other: int) -> bool:
     covers = True
     for column in range(objectives.shape[1]):

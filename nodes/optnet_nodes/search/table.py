@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from .spaces import Floats, Indices, Rows
 
 REMEMBERED = 1_000_000
@@ -106,7 +106,7 @@ def _hash_words(rows: Keys, salts: Keys) -> Keys:
     return keys
 
 
-@kernel(inline="always")
+@inlined
 def _slot(table: Keys, key: np.uint64) -> int:
     """Where the key is, or else the empty slot where it belongs."""
     last = len(table) - 1

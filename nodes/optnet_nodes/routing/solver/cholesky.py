@@ -2,8 +2,8 @@
 
 import math
 
+from ...compiled import inner
 from ...delay.contract import Floats
-from .state import inner
 
 _RIDGE = 1e-13
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiled import inner
 from ...delay.contract import Floats
-from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Record, Records, inner, path_sum, record
+from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Record, Records, path_sum, record
 
 DETOUR = record(
     toll=np.float64,

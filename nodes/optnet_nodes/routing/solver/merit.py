@@ -1,9 +1,10 @@
 """The augmented Lagrangian at the current flows: its value, and its derivatives in the links' loads."""
 
-from .state import BY_SHARE, ENFORCED, IGNORED, PROHIBITIVE, Loads, Merit, Pool, entry, inner, path_sum
+from ...compiled import inner, lean
+from .state import BY_SHARE, ENFORCED, IGNORED, PROHIBITIVE, Loads, Merit, Pool, path_sum
 
 
-@entry
+@lean
 def move(pool: Pool, loads: Loads, merit: Merit, length: float) -> None:
     """Go `length` of the way along the planned step, and say at which loads to ask the delay model."""
     for path in pool.paths:
@@ -21,7 +22,7 @@ def move(pool: Pool, loads: Loads, merit: Merit, length: float) -> None:
             loads.stable[index, service] = scale * loads.load[index, service]
 
 
-@entry
+@lean
 def measure(pool: Pool, loads: Loads, merit: Merit, release: bool, update: bool) -> tuple[float, ...]:
     """Fill in delays, pressures, costs and curvatures, and return the fields of a `Reading`.
 
@@ -137,7 +138,7 @@ def _add_pressures(loads: Loads) -> None:
                     loads.curvature[link, service, other] += 2 * cost * loads.slope[link, delayed, other] / delay
 
 
-@entry
+@lean
 def add_loads(pool: Pool, loads: Loads) -> None:
     """Make the paths' rates the start of a step of no length, and add them to the links' origins."""
     for path in pool.paths:
@@ -148,7 +149,7 @@ def add_loads(pool: Pool, loads: Loads) -> None:
                 loads.origin[pool.hops[hop], service] += path.rate
 
 
-@entry
+@lean
 def price_paths(pool: Pool, loads: Loads) -> None:
     """Set every path's price."""
     for path in pool.paths:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiled import inner, lean
 from ...delay.contract import Floats
 from .cholesky import add_outer, add_scaled, dot, factorize, remove, solve
 from .detours import Model, along, find_effect, list_detours, list_watches, press, spread
-from .state import Loads, Merit, Pool, Record, Records, entry, inner, record
+from .state import Loads, Merit, Pool, Record, Records, record
 
 MEMBER = record(detour=np.uint32, free=np.bool_, amount=np.float64, gradient=np.float64)
 _ROUNDS = 4
@@ -30,7 +31,7 @@ class Block(NamedTuple):
     slack: Floats  # per watch: how much later it may get before it presses, or infinity once it does
 
 
-@entry
+@lean
 def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> tuple[float, float]:
     """Set the paths' goals and the links' changes, using up the costs. Return the gain and the slope at the start."""
     for path in pool.paths:

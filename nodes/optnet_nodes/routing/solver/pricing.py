@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiled import inner, lean
 from ...delay.contract import Floats
-from .state import Indices, Pool, Record, Records, entry, inner, path_sum, record
+from .state import Indices, Pool, Record, Records, path_sum, record
 
 NODE = record(
     cost=np.float64,  # of the cheapest label queued so far, with its delay and hops
@@ -67,7 +68,7 @@ class Query(NamedTuple):
     """A path is given up at a node where this many others are as good. More than 1 finds runners-up."""
 
 
-@entry
+@lean
 def find_offers(
     graph: Graph, pool: Pool, query: Query, group: int, end_group: int, filled: int
 ) -> tuple[int, int, int]:
@@ -241,7 +242,7 @@ def _is_known(labels: Records, label: Record, pool: Pool, index: int) -> bool:
     return False
 
 
-@entry
+@lean
 def merge(old: Pool, offers: Records, keep_unused: bool, new: Pool) -> tuple[int, int]:
     """Copy the paths worth keeping and the offers into an empty pool. Return its numbers of paths and hops.
 

@@ -1,24 +1,17 @@
 """The arrays that the solver's kernels share. Python allocates them all, so that kernels count no references."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compiled import Function, kernel
+from ...compiled import inner
 from ...delay.contract import Floats
 
 Record: TypeAlias = Any
 """One element of a structured array, whose fields a kernel reads as attributes."""
 Records: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.uint32]
-
-_OPTIONS = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
-entry: Callable[[Function], Function] = kernel(**_OPTIONS)
-"""Compiles a kernel that Python calls."""
-inner: Callable[[Function], Function] = kernel(no_cpython_wrapper=True, **_OPTIONS)
-"""Compiles a kernel that only kernels call."""
 
 IGNORED, BY_SHARE, ENFORCED, PINNED = 0, 1, 2, 3
 """How delay bounds count: not at all, as a penalty times each path's share, on every used path, or on pinned ones."""
