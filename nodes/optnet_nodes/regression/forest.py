@@ -99,8 +99,8 @@ class RandomForest(Regressor):
         from .trees import Grower
 
         grower = Grower(training, self._settings(ForestRequest(training=training)))
-        importances = grower.importances(grower.grow(_trial_trees(training, self.row_ratio), optnet.rng()))
-        ranked = np.argsort(-importances, kind="stable")
+        grower.try_out(_trial_trees(training, self.row_ratio), optnet.rng())
+        ranked = np.argsort(-grower.importances(), kind="stable")
         masks = leading(training, ranked, spread_sizes(len(ranked)))
         return Suggestions(masks=masks, work=grower.work, work_each=grower.work)
 
@@ -111,14 +111,14 @@ class RandomForest(Regressor):
 
         training, settings = request.training, self._settings(request)
         grower = Grower(training, settings)
-        trees = grower.grow(settings.trees, optnet.rng())
+        model = grower.forest(optnet.rng())
         estimate = grower.out_of_bag() if training.estimate in (None, "own") else None
         return ForestResult(
             features=training.features,
-            model=grower.model(trees),
-            estimated_error=estimate.error(len(trees), training) if estimate else None,
+            model=model,
+            estimated_error=estimate.error(len(model.roots), training) if estimate else None,
             work=grower.work,
-            settings=settings.replace(trees=len(trees)),
+            settings=settings.replace(trees=len(model.roots)),
         )
 
     @serves
@@ -132,7 +132,7 @@ class RandomForest(Regressor):
             grower = Grower(training, settings)
             if grower.out_of_bag_is_fair:
                 # Trials on the same rows share their random numbers, so their differences are less noisy.
-                grower.grow(few, np.random.default_rng(training.split_seed))
+                grower.try_out(few, np.random.default_rng(training.split_seed))
             if estimate := grower.out_of_bag():
                 return ForestTrial(
                     estimated_error=estimate.error(settings.trees, training),

@@ -6,7 +6,7 @@ import numpy as np
 
 from optnet import Array, FloatArray, IntArray
 
-from ..compiled import kernel
+from ..compiled import inner, lean
 
 _LANES = 16
 
@@ -20,27 +20,29 @@ class Nodes(NamedTuple):
     values: FloatArray
 
 
-@kernel
-def mean_of_trees(nodes: Nodes, roots: IntArray, x: FloatArray) -> FloatArray:
-    """Several rows descend a tree side by side and without branches, so that their waits for memory overlap."""
-    columns, thresholds, right, values = nodes
-    total = np.zeros((len(x), roots.shape[1]))
-    at = np.empty(_LANES, np.uint64)
+@inner
+def descend(nodes: Nodes, root: int, x: FloatArray, rows: Array, leaves: Array) -> None:
+    """Find these rows' leaves. Several go side by side and without branches, so that their waits for memory overlap."""
+    columns, thresholds, right, _ = nodes
+    for at in range(len(rows)):
+        leaves[at] = root
+    for first in range(0, len(rows), _LANES):
+        moved = np.uint64(1)
+        while moved:
+            moved = np.uint64(0)
+            for lane in range(np.uint64(first), np.uint64(min(first + _LANES, len(rows)))):
+                node = leaves[lane]
+                goes_left = np.uint64(x[rows[lane], np.uint64(columns[node])] <= thresholds[node])
+                other = np.uint64(right[node])
+                leaves[lane] = other + goes_left * (node + np.uint64(1) - other)
+                moved |= leaves[lane] ^ node
+
+
+@lean
+def mean_of_trees(nodes: Nodes, roots: IntArray, x: FloatArray, rows: Array, leaves: Array, mean: FloatArray) -> None:
+    """Add each tree's share to `mean`. `rows` numbers the rows of `x`, and `leaves` is as long; both are unsigned."""
     for tree in range(len(roots)):
         for target in range(roots.shape[1]):
-            for first in range(0, len(x), _LANES):
-                lanes = min(_LANES, len(x) - first)
-                for lane in range(lanes):
-                    at[lane] = roots[tree, target]
-                moved = np.uint64(1)
-                while moved:
-                    moved = np.uint64(0)
-                    for lane in range(lanes):
-                        node = at[lane]
-                        goes_left = np.uint64(x[np.uint64(first + lane), np.uint64(columns[node])] <= thresholds[node])
-                        other = np.uint64(right[node])
-                        at[lane] = other + goes_left * (node + np.uint64(1) - other)
-                        moved |= at[lane] ^ node
-                for lane in range(lanes):
-                    total[first + lane, target] += values[at[lane]] / len(roots)
-    return total
+            descend(nodes, roots[tree, target], x, rows, leaves)
+            for row in range(len(x)):
+                mean[row, target] += nodes.values[leaves[row]] / len(roots)

@@ -45,7 +45,9 @@ class ForestModel(Model):
         from .forest_kernels import Nodes, mean_of_trees
 
         nodes = Nodes(self.columns, self.thresholds, self.right, self.values)
-        return mean_of_trees(nodes, self.roots, np.require(x, np.float64, ["C", "W"]))
+        rows, mean = np.arange(len(x), dtype=np.uint64), np.zeros((len(x), len(self.targets)))
+        mean_of_trees(nodes, self.roots, np.require(x, np.float64, ["C", "W"]), rows, np.empty_like(rows), mean)
+        return mean
 
     def describe(self) -> str:
         return f"a random forest of {len(self.roots)} trees{' per target' if len(self.targets) > 1 else ''}"

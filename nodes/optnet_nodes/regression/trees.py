@@ -1,23 +1,24 @@
-"""Bagging scikit-learn's trees on rows drawn without replacement, and what their out-of-bag rows tell."""
+"""Bagging trees on rows drawn without replacement, and what their out-of-bag rows tell."""
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeRegressor
 
 import optnet
-from optnet import BoolArray, FloatArray
+from optnet import Array, BoolArray, FloatArray, InputError, IntArray
 
 from .forest import ForestSettings
+from .forest_kernels import Nodes
 from .forest_model import ForestModel
 from .training import TrainingSet
+from .tree_kernels import BRANCH, HALF, Sample, Tally, Workspace, grow_trees
 
 _FEWEST_UNITS = 20
-_WORK_AFTER_INTERRUPT = 200_000
-"""The best model so far should still be a forest, not one tree."""
+_WORK_AT_ONCE = 50_000
+"""Progress and interrupts are seen to this often."""
+_MOST_NODES = np.iinfo(np.int32).max
 
 
 class OutOfBag(NamedTuple):
@@ -33,114 +34,124 @@ class OutOfBag(NamedTuple):
 
 
 class Grower:
-    """Grows trees on one training set.
-
-    They see each column's ranks, which float32 holds exactly, where it would merge a skewed column's small values.
-    """
+    """Grows trees on one training set, and tallies what they tell."""
 
     def __init__(self, training: TrainingSet, settings: ForestSettings) -> None:
         self.training = training
         self.settings = settings
-        self.distinct, self.ranks = optnet.memo(("ranks", training), lambda: _ranked(training))
-        self.center, spread = training.y.mean(axis=0), training.y.std(axis=0)
-        self.scale = np.where(spread > 0, spread, 1.0)
-        self.y = (training.y - self.center) / self.scale
-        self.units = np.unique(training.units, return_inverse=True)[1]
-        whole_units = self.units.max() >= _FEWEST_UNITS or self.units.max() + 1 == len(self.units)
-        self.units = self.units if whole_units else np.arange(len(self.units))
+        self._units = np.unique(training.units, return_inverse=True)[1]
+        whole_units = self._units.max() >= _FEWEST_UNITS or self._units.max() + 1 == len(self._units)
+        self._units = self._units if whole_units else np.arange(len(self._units))
         self.out_of_bag_is_fair = whole_units and not training.ordered and settings.row_ratio <= 0.9
-        self.work = 0.0
-        self._votes = np.zeros((3, *self.y.shape))
-
-    def grow(self, count: int, rng: np.random.Generator) -> list[list[Any]]:
-        """This many trees per target, or fewer after an interrupt."""
-        directions = self.training.directions
-        per_split = max(1, round(self.settings.feature_ratio * self.ranks.shape[1]))
-        learner = DecisionTreeRegressor(
-            max_features=per_split,
-            min_samples_leaf=self.settings.leaf_rows,
-            monotonic_cst=directions if directions.any() else None,
-            random_state=np.random.RandomState(rng.integers(1 << 32)),
+        rows, width = training.x.shape
+        self.work = 400 + rows * width / 25
+        per_split = max(1, round(settings.feature_ratio * width))
+        entries = _sorted_entries(training.x)
+        self._samples = [
+            Sample(training.x, y.copy(), entries, training.directions, per_split, settings.leaf_rows)
+            for y in training.y.T
+        ]
+        self._tallies = [Tally(np.zeros((3, rows)), np.zeros(width)) for _ in self._samples]
+        drawn = settings.row_ratio * rows
+        self._work_per_tree = len(self._samples) * (
+            rows * (0.07 + width / 1000) + drawn * np.log2(drawn + 2) * (0.008 + width / 800 + per_split / 500)
         )
-        trees: list[list[Any]] = []
-        with config_context(skip_parameter_validation=True):
-            for drawn in islice(self._draws(rng), count):
-                x = self.ranks[drawn]
-                trees.append([learner.fit(x, y, check_input=False).tree_ for y in self.y[drawn].T])
-                self.work += self.y.shape[1] * (250 + len(x) * np.log2(len(x) + 1) * (0.08 + 0.04 * per_split))
-                self._vote(trees[-1], ~drawn)
-                optnet.progress("growing trees", len(trees), count)
-                if optnet.stopping() and self.work > _WORK_AFTER_INTERRUPT:
-                    break
-        return trees
+
+    def try_out(self, count: int, rng: np.random.Generator) -> None:
+        """Grow this many trees per target for their tally alone."""
+        for drawn, space in self._batches(count, rng):
+            self._grow(drawn, space, _empty_nodes(2 * int(drawn.sum()) * len(self._samples)), 0)
+
+    def forest(self, rng: np.random.Generator) -> ForestModel:
+        """The settings' number of trees per target, or fewer after an interrupt."""
+        # Room for the largest trees possible. Memory that is never written to costs nothing.
+        leaves = 1 + int(np.sort(np.bincount(self._units))[self._left_out() :].sum()) // self.settings.leaf_rows
+        nodes = _empty_nodes(2 * leaves * self.settings.trees * len(self._samples))
+        roots, used = [], 0
+        for drawn, space in self._batches(self.settings.trees, rng):
+            grown, used = self._grow(drawn, space, nodes, used)
+            roots.append(grown)
+        arrays = {name: array[:used] for name, array in nodes._asdict().items()}
+        return ForestModel(
+            encoding=self.training.encoding, targets=self.training.targets, roots=np.vstack(roots), **arrays
+        )
+
+    def _grow(self, drawn: BoolArray, space: Workspace, nodes: Nodes, used: int) -> tuple[IntArray, int]:
+        """The new trees' roots, with a column per target, and how many nodes are then in use."""
+        roots = np.empty((len(self._samples), len(drawn) + 1), np.int64)
+        for sample, own_roots, tally in zip(self._samples, roots, self._tallies, strict=True):
+            own_roots[0] = used
+            grow_trees(sample, drawn, space, nodes, own_roots, tally)
+            used = own_roots[-1]
+        self.work += len(drawn) * self._work_per_tree
+        return roots[:, :-1].T.copy(), used
+
+    def _batches(self, count: int, rng: np.random.Generator) -> Iterator[tuple[BoolArray, Workspace]]:
+        space = _workspace(*self.training.x.shape, rng)
+        draws, size = self._draws(rng), 1 + int(_WORK_AT_ONCE / self._work_per_tree)
+        for done in range(0, count, size):
+            yield np.array(list(islice(draws, min(size, count - done)))), space
+            optnet.progress("growing trees", min(done + size, count), count)
+            if optnet.stopping() and self.work > 4 * _WORK_AT_ONCE:  # the best so far should still be a forest
+                return
+
+    def _left_out(self) -> int:
+        """How many units each tree does not draw."""
+        count = int(self._units.max()) + 1
+        left_out = count - max(1, round(self.settings.row_ratio * count))
+        return min(max(left_out, 1), count - 1) if self.out_of_bag_is_fair else left_out
 
     def _draws(self, rng: np.random.Generator) -> Iterator[BoolArray]:
         """Uniform draws of units. Successive ones leave out different units, so all are out about equally often."""
-        count = self.units.max() + 1
-        left_out = count - max(1, round(self.settings.row_ratio * count))
-        if self.out_of_bag_is_fair:
-            left_out = min(max(left_out, 1), count - 1)
+        count, left_out = self._units.max() + 1, self._left_out()
+        starts = np.arange(0, count - left_out + 1, left_out or count + 1)
         while True:
-            places = rng.permutation(count)[self.units]
-            for start in range(0, count - left_out + 1, left_out or count + 1):
+            places = rng.permutation(count)[self._units]
+            for start in starts.tolist():
                 yield (places < start) | (places >= start + left_out)
-
-    def _vote(self, trees: list[Any], left_out: BoolArray) -> None:
-        if self.out_of_bag_is_fair:
-            rows = np.flatnonzero(left_out)
-            x = self.ranks[rows]
-            residuals = np.hstack([tree.predict(x) for tree in trees]) - self.y[rows]
-            self._votes[:, rows] += np.stack([np.ones_like(residuals), residuals, np.square(residuals)])
 
     def out_of_bag(self) -> OutOfBag | None:
         """The estimate from the trees so far. The variance among a row's few votes is taken out of its error."""
-        count, total, squares = self._votes[:, self._votes[0, :, 0] > 1]
-        if not len(count):
+        votes = np.stack([tally.votes for tally in self._tallies], axis=2)
+        count, total, squares = votes[:, votes[0, :, 0] > 1]
+        if not self.out_of_bag_is_fair or not len(count):
             return None
         mean = total / count
         variances = np.maximum(squares - total * mean, 0) / (count - 1)
         observed = np.maximum(np.square(mean).mean(axis=0), 1e-300)
         squared = np.maximum(observed - (variances / count).mean(axis=0), observed / 10)
-        shape = np.abs(mean).mean(axis=0) / np.sqrt(observed)
-        return OutOfBag(squared * self.scale**2, variances.mean(axis=0) * self.scale**2, shape)
+        return OutOfBag(squared, variances.mean(axis=0), np.abs(mean).mean(axis=0) / np.sqrt(observed))
 
-    def importances(self, trees: list[list[Any]]) -> FloatArray:
+    def importances(self) -> FloatArray:
         """Per feature, how much the splits on it lower the squared error."""
-        gains = [tree.compute_feature_importances(normalize=False) for per_target in trees for tree in per_target]
-        return np.bincount(self.training.encoding.owners, np.sum(gains, axis=0))  # type: ignore[return-value]
-
-    def model(self, trees: list[list[Any]]) -> ForestModel:
-        """The trees as arrays, with thresholds on the encoded columns and values in the targets' units."""
-        flat = [tree for per_target in trees for tree in per_target]
-        sizes = np.array([tree.node_count for tree in flat])
-        roots = sizes.cumsum() - sizes
-        right = np.concatenate([tree.children_right for tree in flat])
-        leaves = right < 0
-        columns = np.concatenate([tree.feature for tree in flat]).clip(min=0)
-        ranks = np.concatenate([tree.threshold for tree in flat]).clip(min=0)
-        lengths = np.array([len(values) for values in self.distinct])
-        table, place = np.concatenate(self.distinct), (lengths.cumsum() - lengths)[columns] + ranks
-        low, high = table[np.floor(place).astype(np.int64)], table[np.ceil(place).astype(np.int64)]
-        target = np.repeat(np.arange(len(flat)) % len(self.scale), sizes)
-        values = np.concatenate([tree.value.ravel() for tree in flat])
-        return ForestModel(
-            encoding=self.training.encoding,
-            targets=self.training.targets,
-            roots=roots.reshape(len(trees), -1),
-            columns=columns.astype(np.int32),
-            thresholds=np.where(
-                leaves, -np.inf, np.minimum((low + high) / 2, np.maximum(low, np.nextafter(high, low)))
-            ),
-            right=np.where(leaves, np.arange(len(right)), right + np.repeat(roots, sizes)).astype(np.int32),
-            values=values * self.scale[target] + self.center[target],
-        )
+        gains = np.square(self.training.target_weights) @ [tally.gains for tally in self._tallies]
+        return np.bincount(self.training.encoding.owners, gains)  # type: ignore[return-value]
 
 
-def _ranked(training: TrainingSet) -> tuple[list[FloatArray], optnet.Array]:
-    """Each encoded column's distinct values, and each row's rank among them."""
-    x = training.encoding.encode(training.table, training.rows)
-    distinct, ranks = [], np.empty(x.shape, np.float32)
-    for column in range(x.shape[1]):
-        values, ranks[:, column] = np.unique(x[:, column], return_inverse=True)
-        distinct.append(values)
-    return distinct, ranks
+def _sorted_entries(x: FloatArray) -> Array:
+    """A row per column of `x`, in the form that the kernels describe."""
+    columns = np.ascontiguousarray(x.T)
+    entries = columns.argsort(axis=1).view(np.uint64)
+    rises = np.diff(np.take_along_axis(columns, entries.view(np.int64), axis=1), axis=1) > 0
+    entries[:, 1:] |= rises.cumsum(axis=1, dtype=np.uint64) << HALF
+    entries.sort(axis=1)  # ties too get one order on every machine
+    return entries
+
+
+def _workspace(rows: int, width: int, rng: np.random.Generator) -> Workspace:
+    return Workspace(
+        entries=np.empty((2, width, rows + 1), np.uint64),
+        columns=np.arange(width, dtype=np.uint64),
+        branches=np.empty(rows + 1, BRANCH),
+        goes_left=np.empty(rows, bool),
+        balances=np.empty(rows),
+        rows=np.empty(rows, np.uint64),
+        leaves=np.empty(rows, np.uint64),
+        random=rng.integers(1 << 64, size=1, dtype=np.uint64),
+    )
+
+
+def _empty_nodes(count: int) -> Nodes:
+    if count > _MOST_NODES:
+        raise InputError(f"the forest could have over {_MOST_NODES:,} nodes; ask for fewer trees or more leaf_rows")
+    return Nodes(np.empty(count, np.int32), np.empty(count), np.empty(count, np.int32), np.empty(count))
