@@ -19,7 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, /, **options: Any) -> Function:
     """Compile with Numba on first use, cached on disk. A kernel releases the GIL, so workers are fed meanwhile."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Left unset, `fastmath` would come from whichever caller compiled first, and results with it.
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False} | options
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -41,17 +43,34 @@ def inlined(function: Function, /) -> Function:
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's cache, without two of its habits."""
+    """Numba's cache, without some of its habits."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Numba watches only a kernel's own file, and after an update would keep a stale copy of a callee.
-        return super()._index_key(signature, codegen), _sources(inspect.getmodule(self._py_func))
+        sources = [_sources(inspect.getmodule(function)) for function in (self._py_func, kernel)]
+        return super()._index_key(signature, codegen), *sources
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba first imports all that it could compile, a third of a short run. Cached code needs only its runtime.
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+
+class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Processes that compile at once can give one file name to different code, so each file says what it holds."""
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only another compile
+            super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        found = super().load(key)
+        return found[1] if found and found[0] == key else None
 
 
 @cache
