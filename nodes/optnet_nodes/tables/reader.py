@@ -139,7 +139,9 @@ def _ends_in_sums(values: Numbers, numeric: list[bool]) -> bool:
     filled = np.flatnonzero(~np.isnan(values[-1]))
     if len(values) < 5 or np.count_nonzero(values[-1, filled]) < min(2, len(numeric)) or len(numeric) < 2:
         return False
-    return all(numeric[column] and np.isclose(np.nansum(values[:-1, column]), values[-1, column]) for column in filled)
+    return all(
+        numeric[column] and np.isclose(np.nansum(values[:-1, column]), values[-1, column], atol=0) for column in filled
+    )
 
 
 def _size(values: Numbers) -> str:

@@ -219,3 +219,7 @@ def test_the_fast_parser_agrees_with_the_csv_module(save, pieces, spaces):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(body, "_parsed", lambda *_: None)
         assert outcome() == fast
+
+
+def test_a_last_row_of_tiny_numbers_is_no_total(read):
+    assert len(read("charge,mass\n" + "".join(f"{n}e-19,{n}e-27\n" for n in range(1, 9))).values) == 8
