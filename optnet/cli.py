@@ -194,7 +194,7 @@ def draw(
 @app.command()
 def schema(nodes: Nodes = None) -> None:
     """Print the JSON Schema of network files, for completion in editors."""
-    from .describe import json_schema
+    from .schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
 

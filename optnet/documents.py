@@ -82,15 +82,15 @@ class Document:
         return InputError(f"{self.name}:{self.line(error.keys)}: {error}", located=True)
 
 
-def read_document(path: Path, max_bytes: int = MAX_BYTES) -> Document:
+def read_document(path: Path) -> Document:
     """Read a YAML (or JSON) file."""
     try:
         with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
+            content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > max_bytes:
-        raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MiB for such a YAML file")
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a YAML file")
     return parse_document(decode(content, path), str(path))
 
 

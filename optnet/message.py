@@ -58,6 +58,10 @@ class Value(BaseModel):
         """The fields by name, as they are."""
         return {name: self.__dict__[name] for name in self.__pydantic_fields__}
 
+    def given_values(self) -> dict[str, Any]:
+        """The fields that were not left to their defaults."""
+        return {name: self.__dict__[name] for name in self.model_fields_set}
+
     def to_state(self) -> dict[str, Any]:
         """What is saved: values, arrays, bytes and plain data. Override it, with `from_state`, for other fields."""
         return self.field_values()
@@ -92,8 +96,7 @@ class Value(BaseModel):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """A copy, validated and without cached properties, unlike pydantic's own."""
-        given = {name: self.__dict__[name] for name in self.model_fields_set}
-        return self.model_validate(given | dict(update or {}), by_name=True)
+        return self.model_validate(self.given_values() | dict(update or {}), by_name=True)
 
 
 class Message(Value):
@@ -163,9 +166,16 @@ def fingerprint(value: object) -> str:
                     feed(part)
                 digest.update(b"]")
             case _:
-                import cloudpickle
-
-                digest.update(cloudpickle.dumps(item))
+                digest.update(_pickled(item))
 
     feed(value)
     return digest.hexdigest()
+
+
+def _pickled(item: object) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(item))
+    except Exception:  # a lock or a connection equals only itself
+        return b"%d" % id(item)

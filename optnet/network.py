@@ -127,7 +127,7 @@ class Network(Node):
 
     def to_yaml(self) -> str:
         """The network as a YAML document that `optnet.load` reads back."""
-        from .yaml_networks import dump
+        from .yaml_writer import dump
 
         return dump(self)
 
@@ -192,6 +192,16 @@ class Network(Node):
             if wanted.fits(offered)
         ]
         return f". Ports that fit: {', '.join(fitting)}" if fitting else ". No port in this network fits"
+
+
+def as_network(node: Node) -> Network:
+    """The node itself if it is a network, or else a network of it alone."""
+    if isinstance(node, Network):
+        return node
+    name = type(node).__name__
+    return Network(
+        nodes={name: node}, ports={port: f"{name}.{port}" for port in [*node.served_ports(), *node.calling_ports()]}
+    )
 
 
 def _within(name: str, changes: Mapping[str, Any], build: Callable[[Any], Node], argument: Any) -> Node:

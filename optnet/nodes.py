@@ -45,7 +45,7 @@ class Node(Value):
 
     def replace(self, changes: Mapping[str, Any]) -> Self:
         """A copy with settings changed. A dotted name reaches inside a setting, or inside a network's nodes."""
-        settings = {name: getattr(self, name) for name in self.model_fields_set}
+        settings = self.given_values()
         for dotted, value in changes.items():
             name, _, rest = dotted.partition(".")
             if name not in self.__pydantic_fields__:
@@ -100,7 +100,7 @@ def node(function: Callable[..., Message]) -> type[Node]:
 def with_key(container: Any, dotted: str, value: Any) -> dict[str, Any]:
     """`container` as a mapping with one dotted key set. A plain value, such as a path, becomes its `source`."""
     if isinstance(container, Value):
-        container = {name: getattr(container, name) for name in container.model_fields_set}
+        container = container.given_values()
     elif not isinstance(container, Mapping):
         container = {} if container is None else {"source": container}
     key, _, rest = dotted.partition(".")

@@ -5,8 +5,9 @@ from importlib import metadata
 
 
 @cache
-def entry_points(group: str) -> metadata.EntryPoints:
-    return metadata.entry_points(group=group)
+def entry_points(group: str) -> list[metadata.EntryPoint]:
+    """Those of optnet itself come last and so win, lest a plug-in change what a library network means."""
+    return sorted(metadata.entry_points(group=group), key=lambda entry: getattr(entry.dist, "name", "") == "optnet")
 
 
 @cache

@@ -14,7 +14,6 @@ from .message import Value
 from .nodes import Node
 from .plugins import entry_points, shipped_together
 
-_LIBRARY = ("optnet_nodes", "optnet_networks")
 user_files: dict[str, Path] = {}
 """The Python files given to `load_nodes`, by the name of the module that each became."""
 
@@ -23,8 +22,7 @@ user_files: dict[str, Path] = {}
 def _providers() -> Mapping[str, object]:
     """For each installed name, the module that exports it or the entry point that is it. Nothing heavy loads."""
     providers: dict[str, object] = {}
-    # The library goes last, so that no plug-in changes what its networks mean.
-    for entry in sorted(entry_points("optnet.nodes"), key=lambda entry: entry.module in _LIBRARY):
+    for entry in entry_points("optnet.nodes"):
         if entry.attr:
             providers[entry.name] = entry
         else:

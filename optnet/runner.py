@@ -15,9 +15,10 @@ from .message import Message
 from .network import Network
 from .nodes import Node
 from .result import Result
-from .runtime.context import Listener, current, inside_run, invoke, rng
+from .runtime.context import Listener, current, inside_run, invoke
 from .runtime.execution import Ending, Job, Resources, execute
 from .runtime.plan import Plan, check_closed
+from .runtime.services import rng
 from .yaml_networks import Source, build_node
 
 

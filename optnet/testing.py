@@ -10,13 +10,14 @@ import numpy as np
 
 from .inputs import build_request, chosen_port, split_inputs
 from .message import Message, fingerprint
-from .network import Network
+from .network import Network, as_network
 from .report.html import report_html
 from .runner import run
-from .runtime import shipping
 from .runtime.plan import walk
 from .storage.files import restore, save
-from .yaml_networks import Source, as_network, build_node, dump, loads
+from .workers import shipping
+from .yaml_networks import Source, build_node, loads
+from .yaml_writer import dump
 
 
 def check_node(node: Source, request: Message | None = None, /, *, port: str | None = None, **inputs: Any) -> Any:

@@ -1,6 +1,5 @@
-"""Networks to and from YAML. A file is data: it can name registered nodes, library networks and other files."""
+"""Networks from YAML. A file is data: it can name registered nodes, library networks and other files."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,18 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
-
 from . import registry
-from .documents import parse_document, read_document, scalar
+from .documents import parse_document, read_document
 from .errors import InputError, unknown
-from .message import Value, plain
 from .network import MAX_NESTING, Network
 from .nodes import Node, with_key
 from .validation import validated
 
-MAX_FILE_BYTES = 1 << 20
 _SUFFIXES = (".yaml", ".yml", ".json")
 Source: TypeAlias = str | PathLike[str] | Node
 """A library network's name, a node type's name, a YAML file, or a node itself."""
@@ -69,7 +63,7 @@ class _Loader:
         if len(self.including) > MAX_NESTING:
             raise InputError(f"networks nest more than {MAX_NESTING} deep")
         if resolved not in self.loaded:
-            document = read_document(file, MAX_FILE_BYTES)
+            document = read_document(file)
             self.including.append(resolved)
             try:
                 self.loaded[resolved] = self.network(document.value, file.parent, path)
@@ -133,66 +127,3 @@ def _node_class(kind: Any) -> type[Node]:
 
 def _named(error: InputError, path: str) -> InputError:
     return error if error.located or not path else InputError(f"node {path}: {error}", error.keys)
-
-
-def definition_of(node: Node, defaults: bool = False) -> dict[str, Any]:
-    """A node as plain data. With `defaults`, the settings that the user left alone are spelt out too."""
-    if isinstance(node, Network):
-        return {
-            **({"description": node.description} if node.description else {}),
-            "nodes": {name: definition_of(inner, defaults) for name, inner in node.nodes.items()},
-            "connections": list(node.connections),
-            "ports": dict(node.ports),
-        }
-    dumped = node.model_dump(exclude_unset=not defaults, by_alias=True, fallback=repr)
-    return {"type": registry.name_of(type(node)), **_yaml_data(dumped)}
-
-
-def _yaml_data(value: Any) -> Any:
-    match value:
-        case float():
-            return float(value)
-        case bool() | None:
-            return value
-        case int():
-            return int(value)
-        case Value():
-            return _yaml_data(value.model_dump())
-        case Mapping():
-            return {str(key): _yaml_data(item) for key, item in value.items()}
-        case list() | tuple():
-            return [_yaml_data(item) for item in value]
-    return _yaml_data(value.tolist()) if hasattr(value, "tolist") else plain(value)
-
-
-def as_network(node: Node) -> Network:
-    """The node itself if it is a network, or else a network of it alone."""
-    if isinstance(node, Network):
-        return node
-    name = type(node).__name__
-    return Network(
-        nodes={name: node}, ports={port: f"{name}.{port}" for port in [*node.served_ports(), *node.calling_ports()]}
-    )
-
-
-class _Representer(SafeRepresenter):
-    def represent_text(self, text: str) -> Any:
-        """Quote whatever would not be read back as this text."""
-        bare = text.isprintable() and scalar(text) is text
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if bare else '"')
-
-
-_Representer.add_representer(str, _Representer.represent_text)
-
-
-def dump(node: Node, defaults: bool = False) -> str:
-    """A node or network as YAML, nested networks written out in place."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Representer = _Representer
-    yaml.default_flow_style = False
-    yaml.width = MAX_FILE_BYTES
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    text = io.StringIO()
-    yaml.dump(definition_of(as_network(node), defaults), text)
-    return text.getvalue()

@@ -10,7 +10,7 @@ import pytest
 
 import optnet
 from optnet import registry
-from optnet.runtime import dispatcher
+from optnet.workers import dispatcher
 
 rng = np.random.default_rng(0)
 x = rng.random((60, 3))

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from ..network import MAX_NESTING, End, Network
 from ..nodes import Node
-from ..runtime.plan import joined, walk
+from ..runtime.plan import joined, ports_beside, walk
 
 Usage: TypeAlias = Mapping[str, tuple[int, float]]
 """Calls and seconds, by dotted node path."""
@@ -62,10 +62,8 @@ def wires_of(network: Network) -> Iterator[Wire]:
     """The connections that a run would make."""
     for caller, server in network.wires:
         yield Wire(caller, server)
-        for name, port in network.nodes[caller[0]].calling_ports().items():
-            offered = network.nodes[server[0]].served_ports().get(name)
-            if port.beside == caller[1] and offered and port.signature.fits(offered):
-                yield Wire((caller[0], name), (server[0], name), implied=True)
+        for name in ports_beside(network.nodes[caller[0]], caller[1], network.nodes[server[0]]):
+            yield Wire((caller[0], name), (server[0], name), implied=True)
 
 
 def usage_text(used: tuple[int, float]) -> str:

@@ -1,1 +1,1 @@
-"""What happens during a run: calls, seeds, events, workers and the journal."""
+"""What happens during a run: calls, maps, seeds and events."""

@@ -23,7 +23,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One item as a worker finished it, with the calls and seconds that it added to each node's port."""
+    """One item as a worker finished it. The first of a chunk has the chunk's calls and seconds, by node and port."""
 
     reply: Any
     notes: Counter[str] | None = None

@@ -15,7 +15,7 @@ from .plan import Plan
 from .threads import one_thread
 
 if TYPE_CHECKING:
-    from .journal import Recorder
+    from ..storage.recorder import Recorder
 
 _PATIENCE_SECONDS = 0.7
 """Shareable work done alone before workers start, unless the user asked for them."""
@@ -82,14 +82,14 @@ def execute(job: Job, resources: Resources, recorder: "Recorder | None" = None) 
 def _share_work(plan: Plan, run: Run, resources: Resources, stack: ExitStack) -> None:
     if resources.scheduler is None and resources.jobs == 1:
         return
-    from .dispatcher import Dispatcher
+    from ..workers.dispatcher import Dispatcher
 
     if resources.scheduler is not None:
-        from .cluster import connected
+        from ..workers.cluster import connected
 
         run.dispatcher = Dispatcher(plan, run, stack.enter_context(connected(resources.scheduler)).workers, 0.0)
     else:
-        from .processes import local_workers
+        from ..workers.processes import local_workers
 
         hire = partial(local_workers, None if resources.jobs == -1 else resources.jobs)
         run.dispatcher = Dispatcher(plan, run, hire, _PATIENCE_SECONDS if resources.jobs is None else 0.0)

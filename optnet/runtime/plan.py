@@ -42,16 +42,20 @@ class Plan:
         for (caller_name, calling), (server_name, served) in network.wires:
             caller, caller_path, calling = _innermost(network.nodes[caller_name], joined(path, caller_name), calling)
             server = network.nodes[server_name]
-            pairs = {calling: served}
-            for name, port in caller.calling_ports().items():
-                offered = server.served_ports().get(name)
-                if port.beside == calling and offered and port.signature.fits(offered):
-                    pairs[name] = name
+            pairs = {calling: served} | {name: name for name in ports_beside(caller, calling, server)}
             for own, other in pairs.items():
                 _, server_path, inner_port = _innermost(server, joined(path, server_name), other)
                 servers = self._links[caller_path].setdefault(own, {})
                 label = f"{server_name}.{served}" if server_name in servers else server_name
                 servers[label] = self.targets[server_path, inner_port]
+
+
+def ports_beside(caller: Node, calling: str, server: Node) -> Iterator[str]:
+    """The caller's ports that connect themselves to a server, once `calling` is connected to it."""
+    for name, port in caller.calling_ports().items():
+        offered = server.served_ports().get(name)
+        if port.beside == calling and offered and port.signature.fits(offered):
+            yield name
 
 
 def check_closed(root: Node) -> None:

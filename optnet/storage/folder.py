@@ -16,13 +16,15 @@ from .. import registry
 from ..errors import InputError, StorageError
 from ..inputs import build_request
 from ..message import Message, plain
+from ..network import as_network
 from ..nodes import Node
 from ..report.text import csv_text
 from ..result import Result
 from ..runtime.execution import Ending, Job, Resources, execute
-from ..runtime.journal import Journal
-from ..yaml_networks import as_network, dump, load
+from ..yaml_networks import load
+from ..yaml_writer import dump
 from .files import RESULT_FILE, check_format, restore, save, write_text
+from .journal import Journal
 from .manifest import Identity, Manifest
 
 _LOCK, _NETWORK, _INPUTS, _MANIFEST, _JOURNAL = ".lock", "network.yaml", "inputs.npz", "run.json", "journal.sqlite"

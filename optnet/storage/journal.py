@@ -1,102 +1,14 @@
 """The journal: expensive replies by call key. A resumed run executes again and takes them from here."""
 
-import io
-import json
 import sqlite3
 import threading
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections import deque
 from pathlib import Path
-from time import perf_counter
-from typing import Any, TypeAlias
-
-import numpy as np
 
 from ..errors import Abort, StorageError
-from ..message import Message
-from ..storage.codec import from_tree, to_tree
-from .context import Frame, Target
+from .recorder import Entry, Recorder
 
-Entry: TypeAlias = tuple[bytes, bytes]
-"""A key and what is known of it. Empty content marks an unfinished call with entries below it."""
-
-MIN_SECONDS = 0.001
-"""A shorter call is as cheap to repeat as to look up."""
-_TIME_SHARE = 0.015
-_FREE_BYTES = 32 << 10
-_BYTES_PER_SECOND = 4 << 20
 _FLUSH_SECONDS = 0.5
-
-
-class Recorder:
-    """Decides which replies are worth keeping, and hands them to the journal, or on a worker to its channel."""
-
-    def __init__(self, write: Callable[[Entry], None], read: Callable[[bytes], bytes | None] | None = None) -> None:
-        self.write = write
-        self.read = read
-        self._credit: dict[Target, float] = defaultdict(float)
-
-    def replay(self, frame: Frame) -> Message | None:
-        """The reply that this call gave before, if it was kept."""
-        content = self.read and self.read(frame.key)
-        if not content:
-            return None
-        reply, notes = _decoded(content)
-        frame.add_notes(Counter(notes))
-        return reply  # type: ignore[no-any-return]
-
-    def record(self, frame: Frame, target: Target, reply: Message, seconds: float) -> None:
-        """Keep the reply if that costs little beside the call: scores, say, and not a forest."""
-        # After an interrupt any reply may have been cut short. The run's own reply is saved as its result.
-        if seconds < MIN_SECONDS or frame.run.stopping or frame.depth == 1:
-            return
-        self._credit[target] += seconds * _TIME_SHARE
-        # A long call is always worth a try, whatever the earlier ones cost.
-        if self._credit[target] > 0 or seconds > _FLUSH_SECONDS:
-            start = perf_counter()
-            if content := _encoded((reply, dict(frame.notes or {})), _FREE_BYTES + seconds * _BYTES_PER_SECOND):
-                self.mark(frame.parent)
-                self.write((frame.key, content))
-            self._credit[target] -= perf_counter() - start
-
-    def record_stop(self, frame: Frame, key: bytes, checks: int) -> None:
-        self.mark(frame)
-        self.write((key, b"%d" % checks))
-
-    def recall_stop(self, key: bytes) -> int | None:
-        content = self.read and self.read(key)
-        return int(content) if content else None
-
-    def mark(self, frame: Frame | None) -> None:
-        """Note that these calls have entries below them, so that a resumed run keeps them near the journal."""
-        while frame and not frame.marked:
-            frame.marked = True
-            self.write((frame.key, b""))
-            frame = frame.parent
-
-    def knows(self, key: bytes) -> bool:
-        return self.read is not None and self.read(key) is not None
-
-
-def _encoded(value: object, max_bytes: float) -> bytes | None:
-    arrays: list[Any] = []
-    try:
-        tree = to_tree(value, arrays)
-    except ValueError:  # a reply that cannot be saved is computed again instead
-        return None
-    if sum(array.nbytes for array in arrays) > max_bytes:
-        return None
-    content = io.BytesIO()
-    content.write(f"{json.dumps([len(arrays), tree])}\n".encode())
-    for array in arrays:
-        np.lib.format.write_array(content, array, allow_pickle=False)
-    return content.getvalue()
-
-
-def _decoded(content: bytes) -> Any:
-    stream = io.BytesIO(content)
-    count, tree = json.loads(stream.readline())
-    return from_tree(tree, [np.lib.format.read_array(stream) for _ in range(count)])
 
 
 class Journal:
@@ -160,7 +72,7 @@ class Journal:
             with self._lock, self._connection() as database:
                 database.executemany(
                     "INSERT INTO calls VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET content = excluded.content "
-                    "WHERE length(content) = 0",
+                    "WHERE length(excluded.content) > 0",
                     entries,
                 )
         except sqlite3.Error as error:

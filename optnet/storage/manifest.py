@@ -1,22 +1,24 @@
 """`run.json`: what a run was started with, so that resuming can rebuild it and notice any change."""
 
+import ast
 import importlib.util
 import inspect
+import linecache
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from pydantic import BaseModel
 
 from ..errors import InputError
 from ..message import Message, fingerprint, plain
-from ..network import Network
+from ..network import Network, as_network
 from ..nodes import Node
 from ..plugins import shipped_together
 from ..runtime.plan import joined, walk
-from ..yaml_networks import as_network, definition_of
+from ..yaml_writer import definition_of
 from .files import FORMAT
 
 
@@ -76,7 +78,7 @@ def _settings(path: str, node: Node) -> Iterator[tuple[str, Any]]:
 
 
 def _code(kinds: set[type[Node]]) -> dict[str, str]:
-    """Hashes of the nodes' code: all that a plug-in ships, a user's module, or just the class in a script."""
+    """Hashes of the nodes' code: all that a plug-in ships, a user's module, or in a script what the class uses."""
     hashes: dict[str, str] = {}
     bases = {base for kind in kinds for base in kind.__mro__ if issubclass(base, Node)}
     used = {base.__module__.partition(".")[0] for base in bases}
@@ -91,11 +93,31 @@ def _code(kinds: set[type[Node]]) -> dict[str, str]:
         if base.__module__.partition(".")[0] not in {*packages, "optnet"}:
             module_file = base.__module__ != "__main__" and getattr(sys.modules.get(base.__module__), "__file__", None)
             methods = [getattr(member, "function", member) for member in vars(base).values()]
-            compiled = [_instructions(method.__code__) for method in methods if inspect.isfunction(method)]
+            compiled = _reached([method for method in methods if inspect.isfunction(method)])
             hashes[f"node {base.__name__}"] = fingerprint(Path(module_file).read_bytes() if module_file else compiled)
     return hashes
 
 
-def _instructions(code: CodeType) -> object:
-    constants = [_instructions(item) if isinstance(item, CodeType) else item for item in code.co_consts]
-    return code.co_code, code.co_names, constants
+def _reached(functions: list[FunctionType]) -> list[object]:
+    """The instructions of these functions, and of the script's other functions and assignments that they name."""
+    found: list[object] = []
+    for function in functions:
+        codes, assigned = [function.__code__], _assignments(function.__code__.co_filename)
+        for code in codes:
+            codes += [item for item in code.co_consts if isinstance(item, CodeType)]
+            constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
+            found.append((code.co_code, constants, {name: assigned.get(name) for name in code.co_names}))
+            for value in map(function.__globals__.get, code.co_names):
+                if inspect.isfunction(value) and value.__module__ == function.__module__ and value not in functions:
+                    functions.append(value)
+    return found
+
+
+def _assignments(script: str) -> dict[str, str]:
+    """What a script assigns at its top level, as written: the values may rightly differ, as a counter's does."""
+    try:
+        statements = ast.parse("".join(linecache.getlines(script))).body
+    except SyntaxError:  # a notebook's cell
+        return {}
+    assignments = [statement for statement in statements if isinstance(statement, ast.Assign)]
+    return {ast.unparse(target): ast.unparse(each.value) for each in assignments for target in each.targets}

@@ -20,6 +20,8 @@ _RUNS_KEPT = 8
 _guests: OrderedDict[str, Guest] = OrderedDict()
 """On a worker, the runs that it serves. A killed run cannot clean up, so only the latest few are kept."""
 _guests_lock = threading.Lock()
+_hearers: dict[str, Callable[[News], None]] = {}
+"""In the run's process, who waits for each task's news."""
 
 
 @contextmanager
@@ -52,14 +54,14 @@ class Cluster:
         self._job = b""
         self._scattered: dict[int, Any] = {}
         self._scattering = threading.Lock()
-        self._hearers: dict[str, Callable[[News], None]] = {}
         self._futures: set[Any] = set()
         self._interrupted = False
 
     def workers(self) -> list["Cluster"]:
         """A lane for each worker thread, once the cluster has any."""
         self._client.wait_for_workers(1)
-        self._client.subscribe_topic(self._run_id, self._on_event)
+        # A scheduler keeps every topic's last events for good, except those of a client that has left.
+        self._client.subscribe_topic(self._client.id, _on_event)
         return [self] * sum(self._client.nthreads().values())
 
     def start(self, job: bytes) -> None:
@@ -70,8 +72,10 @@ class Cluster:
 
         task_id = secrets.token_hex(8)
         shared = self._share({_JOB: self._job, **parcel.arrays}, parcel.alive)
-        self._hearers[task_id] = hear
-        future = self._client.submit(_execute, self._run_id, task_id, parcel.content, shared, key=f"optnet-{task_id}")
+        _hearers[task_id] = hear
+        future = self._client.submit(
+            _execute, self._client.id, self._run_id, task_id, parcel.content, shared, key=f"optnet-{task_id}"
+        )
         self._futures.add(future)
         try:
             answer, unconfirmed = future.result()
@@ -84,7 +88,7 @@ class Cluster:
             raise WorkerLostError from error
         finally:
             self._futures.discard(future)
-            del self._hearers[task_id]
+            del _hearers[task_id]
         for news in unconfirmed:
             hear(news)
         return answer  # type: ignore[no-any-return]
@@ -102,7 +106,6 @@ class Cluster:
             with suppress(Exception):  # the result stands even if the cluster has gone
                 self._client.cancel([*self._futures.copy(), *self._scattered.values()])
                 self._client.run(_interrupt, self._run_id, forget=True, on_error="ignore")
-                self._client.unsubscribe_topic(self._run_id)
 
     def _share(self, values: dict[int, Any], alive: frozenset[int]) -> dict[int, Any]:
         """Futures for the job and the large arrays, which Dask then copies to each worker once."""
@@ -112,12 +115,13 @@ class Cluster:
                 (self._scattered[token],) = self._client.scatter([values[token]], hash=False, direct=False)
             return {token: self._scattered[token] for token in values}
 
-    def _on_event(self, event: tuple[float, dict[str, Any]]) -> None:
-        if hear := self._hearers.get(event[1]["task"]):
-            hear(pickle.loads(event[1]["news"]))
+
+def _on_event(event: tuple[float, dict[str, Any]]) -> None:
+    if hear := _hearers.get(event[1].get("task", "")):
+        hear(pickle.loads(event[1]["news"]))
 
 
-def _execute(run_id: str, task_id: str, content: bytes, shared: dict[int, Any]) -> tuple[bytes, list[News]]:
+def _execute(topic: str, run_id: str, task_id: str, content: bytes, shared: dict[int, Any]) -> tuple[bytes, list[News]]:
     from distributed import get_worker
 
     worker = get_worker()
@@ -133,7 +137,7 @@ def _execute(run_id: str, task_id: str, content: bytes, shared: dict[int, Any]) 
     def send(news: News) -> None:
         # The last news could arrive after the answer, when nobody listens, so it goes with the answer too.
         latest[:] = [*latest[-1:], news]
-        worker.log_event(run_id, {"task": task_id, "news": pickle.dumps(news)})
+        worker.log_event(topic, {"task": task_id, "news": pickle.dumps(news)})
 
     return guest.execute(content, {token: array for token, array in shared.items() if token != _JOB}, send), latest
 

@@ -11,9 +11,9 @@ from time import perf_counter, thread_time
 from typing import Protocol
 
 from ..errors import Abort, NodeError
-from .batch import Batch, Failure, Outcome
-from .context import Run, Target
-from .plan import Plan
+from ..runtime.batch import Batch, Failure, Outcome
+from ..runtime.context import Run, Target
+from ..runtime.plan import Plan
 from .remote import News, Task
 from .shipping import Parcel, Shipper
 

@@ -14,13 +14,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
+from ..runtime.threads import ONE_THREAD
 from .dispatcher import WorkerLostError
 from .remote import Guest, News
 from .shipping import Parcel
-from .threads import ONE_THREAD
 
 # The run's own import path comes first, so that the worker finds the same modules.
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from optnet.runtime.processes import serve; serve()"
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from optnet.workers.processes import serve; serve()"
 
 
 def local_workers(jobs: int | None) -> list["LocalWorker"]:

@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..runtime.batch import Failure, Outcome, attempt_call
+from ..runtime.context import Frame, Progress, Run, Step
+from ..runtime.memo import Memo
+from ..runtime.plan import Plan
+from ..runtime.threads import one_thread
+from ..storage.recorder import Entry, Recorder
 from . import shipping
-from .batch import Failure, Outcome, attempt_call
-from .context import Frame, Progress, Run, Step
-from .journal import Entry, Recorder
-from .memo import Memo
-from .plan import Plan
-from .threads import one_thread
 
 _NEWS_SECONDS = 0.25
 
@@ -61,6 +61,7 @@ class Guest:
     def __init__(self, job: bytes) -> None:
         self._root, self._journalled, self._heard, self._classes = shipping.open_job(job)
         self._memo = Memo()
+        self._local = threading.local()  # a plan counts its calls, so each of Dask's threads has its own
         self._running: list[Run] = []
         self._stopped = False
 
@@ -89,18 +90,19 @@ class Guest:
             courier.join()
 
     def _outcomes(self, task: Task, run: Run) -> list[Outcome]:
-        plan = Plan(self._root)
+        plan = self._local.plan = getattr(self._local, "plan", None) or Plan(self._root)
         outcomes: list[Outcome] = []
         for step, address, request in task.calls:
             caller = Frame.root(run, task.caller_key, task.depth)
             caller.marked = True  # the run marks its own frames
             reply = attempt_call(caller, plan.targets[address], step, request)
-            usage = {key: (target.calls, target.seconds) for key, target in plan.targets.items() if target.calls}
-            for key in usage:
-                plan.targets[key].calls, plan.targets[key].seconds = 0, 0.0
             if isinstance(reply, Failure) and reply.error:
                 _make_portable(reply.error)
-            outcomes.append(Outcome(reply, caller.notes, usage))
+            outcomes.append(Outcome(reply, caller.notes))
+        for address, target in plan.targets.items():
+            if target.calls:
+                outcomes[0].usage[address] = (target.calls, target.seconds)
+                target.calls, target.seconds = 0, 0.0
         return outcomes
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..message import Value
 from ..nodes import Node
-from .context import Run
+from ..runtime.context import Run
 
 _SHARED_BYTES = 128 << 10
 

@@ -133,7 +133,8 @@ def parallel(data):
 
 
 def journal(data):
-    from optnet.runtime.journal import Journal, Recorder
+    from optnet.storage.journal import Journal
+    from optnet.storage.recorder import Recorder
 
     rows = []
     for name, workload in list(workloads(data).items())[:4]:

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -120,6 +121,65 @@ def test_a_changed_setting_or_code_is_named(crashed, tmp_path):
     (folder / "run.json").write_text(json.dumps(manifest))
     with pytest.raises(optnet.InputError, match="the code of node Fragile has changed"):
         optnet.resume(folder)
+
+
+def test_a_reply_is_not_replayed_for_another_request(tmp_path):
+    class Drifting(optnet.Node):
+        """Asks for something else once resumed, as a search would under another version of NumPy."""
+
+        offsets: ClassVar[list] = [100, 0]
+        work = optnet.calls(Item, Draw)
+
+        @optnet.serves
+        def add(self, ask: toys.Ask) -> Draw:
+            drawn = self.work(Item(index=0, table=[self.offsets.pop()]))
+            if self.offsets:
+                raise SystemExit
+            return drawn
+
+    with pytest.raises(SystemExit):
+        optnet.run(Drifting().connect(work=Dice(seconds=0.01)), x=0, out=tmp_path / "run")
+    assert 100 <= optnet.resume(tmp_path / "run").value < 101
+
+
+def test_a_request_that_cannot_be_pickled_can_be_journalled(tmp_path):
+    class Guarded(optnet.Message):
+        lock: object
+
+    @optnet.node
+    def slow(request: Guarded) -> Draw:
+        time.sleep(0.01)
+        return Draw(value=1)
+
+    assert optnet.run(slow(), lock=threading.Lock(), out=tmp_path / "run").value == 1
+
+
+SCRIPT = """
+import sys, optnet
+FACTOR = 2
+crashing = sys.argv[1] == "run"
+class Number(optnet.Message):
+    x: float
+def helper(x):
+    return x + 1
+@optnet.node
+def work(number: Number) -> Number:
+    if crashing:
+        sys.exit()
+    return Number(x=FACTOR * helper(number.x))
+print(optnet.run(work(), x=1, out="run") if crashing else optnet.resume("run"))
+"""
+
+
+def test_a_scripts_helpers_and_constants_count_as_its_nodes_code(tmp_path):
+    def output(step, text):
+        (tmp_path / "script.py").write_text(text)
+        return subprocess.run([sys.executable, "script.py", step], cwd=tmp_path, capture_output=True, text=True)
+
+    output("run", SCRIPT)
+    for edit in [("x + 1", "x + 2"), ("FACTOR = 2", "FACTOR = 3")]:
+        assert "the code of node work has changed" in output("resume", SCRIPT.replace(*edit)).stderr
+    assert output("resume", f"UNUSED = 1\n{SCRIPT}").stdout == "x=4.0\n"
 
 
 def test_a_changed_data_file_is_named(tmp_path, monkeypatch):

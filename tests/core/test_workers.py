@@ -38,7 +38,7 @@ def shared(tmp_path, nested=False, tolerant=False, **dice):
 
 def worker_processes():
     children = psutil.Process().children()
-    return [child for child in children if child.is_running() and "optnet.runtime" in " ".join(child.cmdline())]
+    return [child for child in children if child.is_running() and "optnet.workers" in " ".join(child.cmdline())]
 
 
 @pytest.mark.parametrize("nested", [False, True])
@@ -72,6 +72,13 @@ def test_an_error_on_a_worker_keeps_its_path_and_cause(tmp_path, workers):
         optnet.run(shared(tmp_path, failing=[10, 11]), count=12, **workers)
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
     assert "On the worker" in caught.value.__cause__.__notes__[0]
+
+
+def test_runs_leave_no_topic_of_their_own_on_the_scheduler(tmp_path, dask_client):
+    before = set(dask_client.get_events())
+    optnet.run(shared(tmp_path), count=12, progress=lambda event: None, scheduler=dask_client)
+    assert any("news" in event for _, event in dask_client.get_events(dask_client.id))
+    assert not [topic for topic in set(dask_client.get_events()) - before if "optnet" in topic]
 
 
 def test_a_node_that_cannot_travel_runs_in_place():

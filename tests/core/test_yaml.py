@@ -84,7 +84,11 @@ def test_anchors_and_merges():
 
 def test_limits(tmp_path):
     bomb = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
-    for text, complaint in [(bomb, "aliases expand"), ("[" * 5000, "nest more than"), ("#" * (2 << 20), "larger than")]:
+    for text, complaint in [
+        (bomb, "aliases expand"),
+        ("[" * 5000, "nest more than"),
+        ("#" * (17 << 20), "larger than"),
+    ]:
         (tmp_path / "net.yaml").write_text(text)
         with pytest.raises(optnet.InputError, match=complaint):
             optnet.load(tmp_path / "net.yaml")

@@ -1,0 +1,1 @@
+"""Other processes and machines that share the maps of a run. Nothing here changes a result."""
