@@ -4,14 +4,17 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
+from pydantic_core import to_json
 
 from ..message import Message
 from ..result import Block, Facts, Grid, Result
 
 _LISTED_ITEMS = 60
+_CSV_ROWS_AT_ONCE = 4096
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -51,8 +54,18 @@ def summary_of(reply: Message) -> Sequence[Block]:
 def csv_text(grid: Grid) -> str:
     """The grid as CSV, numbers in full. Text that a spreadsheet would run as a formula gets a leading quote."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in [grid.header, *grid.rows])
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_csv_cell, grid.header))
+    for start in range(0, len(grid.rows), _CSV_ROWS_AT_ONCE):
+        columns = zip_longest(*grid.rows[start : start + _CSV_ROWS_AT_ONCE])
+        writer.writerows(zip(*map(_csv_column, columns), strict=True))
     return text.getvalue()
+
+
+def _csv_column(cells: Sequence[object]) -> Iterable[object]:
+    if set(map(type, cells)) <= {int, float}:  # JSON spells numbers several times as fast as `repr`
+        return to_json(cells).decode()[1:-1].replace("NaN", "").replace("Infinity", "inf").split(",")
+    return map(_csv_cell, cells)
 
 
 def _csv_cell(value: object) -> object:

@@ -4,7 +4,10 @@ import subprocess
 import sys
 
 import jsonschema
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import optnet
 from optnet import cli, registry
@@ -89,6 +92,12 @@ def test_values_are_yaml_only_where_they_look_it():
 
 def test_users_text_stays_text(shell):
     assert csv_text(optnet.Grid(["@name"], [["-2+3"], [-2], [" =A1"]])) == "'@name\n'-2+3\n-2\n' =A1\n"
+
+
+@given(st.lists(st.tuples(st.floats(), st.integers()), min_size=1))
+def test_numbers_in_a_csv_read_back_exactly(rows):
+    lines = [line.split(",") for line in csv_text(optnet.Grid(["x", "n"], rows)).splitlines()[1:]]
+    np.testing.assert_equal([(float(x or "nan"), int(n)) for x, n in lines], rows)
     err = shell("run", "farm.yaml", "work=\x1b[2J[red].yaml")[2]
     assert "\x1b" not in err
     assert "[red]" in err
