@@ -18,29 +18,37 @@ class Workload:
     estimator: bool = False
 
 
+def signal(x, curved):
+    return x[:, :5] @ [2, 3, 4, 10, 5] + (10 * np.sin(np.pi * x[:, 0] * x[:, 1]) if curved else 0)
+
+
 def table(columns, curved, **request):
     def inputs(rows, folder):
         rng = np.random.default_rng(rows)
         x = rng.random((rows, columns))
-        signal = x[:, :5] @ [2, 3, 4, 10, 5] + (10 * np.sin(np.pi * x[:, 0] * x[:, 1]) if curved else 0)
         header = ",".join([*(f"x{column}" for column in range(columns)), "y"])
         np.savetxt(
-            folder / "data.csv", np.c_[x, signal + rng.normal(size=rows)], "%.6g", ",", header=header, comments=""
+            folder / "data.csv",
+            np.c_[x, signal(x, curved) + rng.normal(size=rows)],
+            "%.6g",
+            ",",
+            header=header,
+            comments="",
         )
         return {"data": str(folder / "data.csv"), **(request or {"target": "y"})}
 
     return inputs
 
 
-def backbone(kind):
+def backbone(kind, nodes=None):
     def inputs(count, folder):
         import optnet
 
         from .bench_qos import new_problem
         from .routing_problems import random_problem
 
-        nodes = 4 + round(1.4 * count**0.5)
-        size = {"nodes": nodes, "edges": 2 * nodes, "demands": count}
+        places = nodes or 4 + round(1.4 * count**0.5)
+        size = {"nodes": places, "edges": (6 if nodes else 2) * places, "demands": count}
         slack = 1.05 if kind == "tight" else 1.5
         problem = new_problem(900, **size)[0] if kind == "bursty" else random_problem(900, slack=slack, **size)
         links, demands = problem.links, problem.demands
@@ -81,7 +89,7 @@ def customers(count, folder):
 RISING = {"target": "y", "increasing": ["x2", "x3", "x4"]}
 WORKLOADS = {
     "feature-selection": Workload("rows x 100", (200, 1000, 10_000), table(100, False), "abess", True),
-    "feature-selection-classic": Workload("rows x 100", (200, 1000, 10_000), table(100, False), "", True),
+    "feature-selection-classic": Workload("rows x 100", (200, 1000, 10_000), table(100, False), "abess", True),
     "forest-tuning": Workload("rows x 8", (100, 500, 5000), table(8, True), "optuna", True),
     "model-selection": Workload("rows x 8", (100, 500, 5000), table(8, True), "scikit_learn", True),
     "monotone-regression": Workload("rows x 8", (100, 1000, 10_000), table(8, True, **RISING), "boosting", True),
@@ -92,9 +100,9 @@ WORKLOADS = {
     "routing": Workload("demands", (20, 100, 1000), backbone("tight"), "ipopt"),
     "qos-routing": Workload("demands", (6, 20, 200), backbone("bursty")),
     "capacity-planning": Workload("demands", (6, 20, 200), backbone("loose")),
-    "profitable-tour": Workload("customers", (10, 30, 300), customers),
+    "profitable-tour": Workload("customers", (15, 50, 500), customers, "pyvrp"),
     "interface-simulation": Workload(
-        "packets", (10**6, 10**7, 10**8), lambda count, _: {"rates_mbps": [20, 30, 20], "packets": count}
+        "packets", (10**6, 10**7, 10**8), lambda count, _: {"rates_mbps": [20, 30, 20], "packets": count}, "simpy"
     ),
-    "network-simulation": Workload("demands", (6, 20, 200), backbone("routed")),
+    "network-simulation": Workload("demands", (6, 20, 200), backbone("routed"), "simpy"),
 }
