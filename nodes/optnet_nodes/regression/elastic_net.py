@@ -51,30 +51,29 @@ class ElasticNet(Regressor):
         return self.fit_as(ElasticNetResult, problem)
 
     def learn(self, training: TrainingSet) -> ElasticNetResult:
-        grid = {ratio: self._strengths(training, ratio) for ratio in self.l1_ratios}
+        whole = _Paths(training)
+        grid = {ratio: whole.strengths(ratio, self.strengths) for ratio in self.l1_ratios}
         errors, count, work = np.zeros((len(grid), self.strengths)), 0, 0.0
         for kept, held in training.estimate_splits():
             fold = training.take(kept)
             x, y = fold.encoding.encode(fold.table, training.rows[held]), training.y[held] - fold.y.mean(axis=0)
-            fold_errors = np.zeros_like(errors)
+            paths, fold_errors = _Paths(fold), np.zeros_like(errors)
             for row, (ratio, strengths) in enumerate(grid.items()):
                 if count and optnet.stopping():
                     break
-                weights, cost = _path(fold, ratio, strengths)
-                fold_errors[row] = [training.error(y - x @ point) * len(held) for point in weights]
-                work += cost
+                fold_errors[row] = np.abs(y - x @ paths.weights(ratio, strengths)).sum(axis=1) @ training.target_weights
             else:
                 errors += fold_errors
                 count += len(held)
+            work += paths.work
             optnet.progress("searching the grid", count, len(training.rows))
         best_row, best_column = np.unravel_index(errors.argmin(), errors.shape)
         ratio = list(grid)[best_row]
-        return self._fitted(training, Penalty(strength=grid[ratio][best_column], l1_ratio=ratio), work).replace(
-            estimated_error=errors.min() / count, evaluations=errors.size
-        )
+        fitted = self._fitted(training, whole, Penalty(strength=grid[ratio][best_column], l1_ratio=ratio), work)
+        return fitted.replace(estimated_error=errors.min() / count, evaluations=errors.size)
 
     def refit(self, everything: TrainingSet, learned: RegressionResult) -> RegressionResult:
-        return self._fitted(everything, cast(Penalty, learned["settings"]), learned.work)
+        return self._fitted(everything, _Paths(everything), cast(Penalty, learned["settings"]), learned.work)
 
     def assess(self, training: TrainingSet) -> tuple[float, float]:
         if not training.features:
@@ -82,47 +81,50 @@ class ElasticNet(Regressor):
         learned = self.learn(training)
         return cast(float, learned.estimated_error), learned.work
 
-    def _strengths(self, training: TrainingSet, ratio: float) -> FloatArray:
-        y = _standardized(training.y)
-        strongest = max(np.abs(training.x.T @ y).max() / len(y) / ratio, 1e-12)
-        weakest = 1e-4 if len(y) > training.x.shape[1] else 1e-2
-        return np.geomspace(strongest, strongest * weakest, self.strengths + 1)[1:]
-
-    def _fitted(self, training: TrainingSet, penalty: Penalty, spent: float) -> ElasticNetResult:
-        above = self._strengths(training, penalty.l1_ratio)
-        path, work = _path(training, penalty.l1_ratio, np.append(above[above > penalty.strength], penalty.strength))
+    def _fitted(self, training: TrainingSet, paths: "_Paths", penalty: Penalty, spent: float) -> ElasticNetResult:
+        above = paths.strengths(penalty.l1_ratio, self.strengths)
+        weights = paths.weights(penalty.l1_ratio, np.append(above[above > penalty.strength], penalty.strength))[-1]
         owners = training.encoding.owners
-        used = np.bincount(owners, path[-1].any(axis=1)) > 0
+        used = np.bincount(owners, weights.any(axis=1)) > 0
         used[[training.features.index(name) for name in training.include if name in training.features]] = True
         encoding = training.encoding.only([name for name, kept in zip(training.features, used, strict=True) if kept])
         model = LinearModel(
-            encoding=encoding, targets=training.targets, weights=path[-1][used[owners]], offset=training.y.mean(axis=0)
+            encoding=encoding, targets=training.targets, weights=weights[used[owners]], offset=training.y.mean(axis=0)
         )
-        return ElasticNetResult(features=encoding.features, model=model, settings=penalty, work=spent + work)
+        return ElasticNetResult(features=encoding.features, model=model, settings=penalty, work=spent + paths.work)
 
 
-def _standardized(y: FloatArray) -> FloatArray:
-    spread = y.std(axis=0)
-    return (y - y.mean(axis=0)) / np.where(spread > 0, spread, 1)  # type: ignore[no-any-return]
+class _Paths:
+    """scikit-learn's coordinate descent on one training set, with the checks and inner products done once."""
 
+    def __init__(self, training: TrainingSet) -> None:
+        required = np.array([name in training.include for name in training.features])[training.encoding.owners]
+        self.stretch, self.spread = np.where(required, _UNPENALIZED, 1.0), training.y.std(axis=0)
+        self.x = np.multiply(training.x, self.stretch, order="F")
+        self.targets = ((training.y - training.y.mean(axis=0)) / np.where(self.spread > 0, self.spread, 1)).T.copy()
+        self.cross = self.targets @ self.x
+        self.is_tall = len(self.x) > self.x.shape[1]
+        self.gram = np.ascontiguousarray(self.x.T @ self.x) if self.is_tall else False
+        self.work = 300 + self.x.size * (200 + min(self.x.shape)) / 40_000
 
-def _path(training: TrainingSet, ratio: float, strengths: FloatArray) -> tuple[FloatArray, float]:
-    """The weights by strength, column and target, and the work."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import enet_path
+    def strengths(self, ratio: float, count: int) -> FloatArray:
+        """Values of lambda, from just below one that keeps no feature down to nearly none."""
+        strongest = max(np.abs(self.cross / self.stretch).max() / len(self.x) / ratio, 1e-12)
+        return np.geomspace(strongest, strongest * (1e-4 if self.is_tall else 1e-2), count + 1)[1:]
 
-    required = np.array([name in training.include for name in training.features])[training.encoding.owners]
-    stretch = np.where(required, _UNPENALIZED, 1.0)
-    x = np.multiply(training.x, stretch, order="F")
-    weights, sweeps = [], 0
-    with warnings.catch_warnings():
-        # The weakest penalties on collinear columns converge slowly, and are judged on held rows like any other.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        for y in _standardized(training.y).T:
-            _, path, _, iterations = enet_path(
-                x, y, l1_ratio=ratio, alphas=strengths, return_n_iter=True, random_state=0
-            )
-            weights.append(path.T * stretch)
-            sweeps += sum(iterations)
-    work = 100 * len(strengths) + (len(x) / 10 + sweeps) * x.shape[1] * min(x.shape) / 4000
-    return np.stack(weights, axis=2) * training.y.std(axis=0), work
+    def weights(self, ratio: float, strengths: FloatArray) -> FloatArray:
+        """By strength, column and target."""
+        from sklearn import config_context
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import enet_path
+
+        fixed = {"precompute": self.gram, "check_input": False, "return_n_iter": True, "random_state": 0}
+        weights = []
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+            # The weakest penalties on collinear columns converge slowly, and are judged on held rows like any other.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            for y, cross in zip(self.targets, self.cross, strict=True):
+                _, path, _, sweeps = enet_path(self.x, y, l1_ratio=ratio, alphas=strengths, Xy=cross, **fixed)
+                weights.append(path.T * self.stretch)
+                self.work += 200 + 10 * len(strengths) + sum(sweeps) * self.x.shape[1] * min(self.x.shape) / 4000
+        return np.stack(weights, axis=2) * self.spread
