@@ -34,10 +34,7 @@ class Encoding(Message):
     @classmethod
     def learn(cls, table: Table, features: Sequence[str], rows: IntArray) -> Self:
         """Learn from these rows alone."""
-        from .encoding_kernels import moments
-
-        sources = positions(table, features)
-        center, spread = moments(table.values, _writable(rows), sources)
+        center, spread = _moments(table.values, rows, positions(table, features))
         if not np.isfinite(spread).all():
             name = features[int(np.argmin(np.isfinite(spread)))]
             raise InputError(f"the column {name!r} holds an infinite value, or one too large to square")
@@ -131,6 +128,17 @@ def positions(table: Table, names: Sequence[str]) -> IntArray:
 def _positions(columns: tuple[str, ...], names: tuple[str, ...]) -> IntArray:
     exact = dict(zip(columns, range(len(columns)), strict=True))
     return np.array([exact[name] if name in exact else position_of(name, columns) for name in names], np.int64)
+
+
+def _moments(values: FloatArray, rows: IntArray, columns: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Each column's mean and standard deviation, summed about its first value so that offsets cancel."""
+    from .encoding_kernels import add_moments
+
+    first, count, total, squares = moments = np.zeros((4, len(columns)))
+    add_moments(values, _writable(rows), columns, moments)
+    count = np.maximum(count, 1)
+    with np.errstate(invalid="ignore", over="ignore"):  # the caller names such a column
+        return first + total / count, np.sqrt(np.maximum(squares / count - np.square(total / count), 0))
 
 
 def _writable(rows: IntArray) -> IntArray:

@@ -4,16 +4,16 @@ import numpy as np
 
 from optnet import FloatArray, IntArray
 
-from ..compiled import kernel
+from ..compiled import kernel, lean
 
 _TILE_ROWS = 128
 
 
-@kernel
-def moments(values: FloatArray, rows: IntArray, columns: IntArray) -> tuple[FloatArray, FloatArray]:
-    """Each column's mean and standard deviation, gaps aside, summed about its first value so that offsets cancel."""
+@lean
+def add_moments(values: FloatArray, rows: IntArray, columns: IntArray, moments: FloatArray) -> None:
+    """Per column, gaps aside: its first value, and the number, sum and sum of squares of its distances from that."""
     width = len(columns)
-    first, count, total, squares = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    first, count, total, squares = moments[0], moments[1], moments[2], moments[3]
     for place in range(width):
         for row in rows:
             if not np.isnan(values[row, columns[place]]):
@@ -33,12 +33,6 @@ def moments(values: FloatArray, rows: IntArray, columns: IntArray) -> tuple[Floa
             count[place] += seen
             total[place] += part
             squares[place] += part_squares
-    for place in range(width):
-        mean = total[place] / max(count[place], 1.0)
-        variance = squares[place] / max(count[place], 1.0) - mean**2
-        first[place] += mean
-        squares[place] = 0.0 if variance < 0 else np.sqrt(variance)
-    return first, squares
 
 
 @kernel
@@ -50,10 +44,10 @@ def standardize(
     for start in range(0, len(rows), _TILE_ROWS):
         for place in range(len(columns)):
             column, origin, factor = np.uint64(columns[place]), center[place], 1 / scale[place]
-            for at in range(start, min(start + _TILE_ROWS, len(rows))):
-                value = (values[np.uint64(rows[np.uint64(at)]), column] - origin) * factor
-                if not np.isfinite(value):
-                    infinite = infinite if np.isnan(value) else place
-                    value = 0.0
-                out[np.uint64(at), place] = value
+            is_infinite = False
+            for at in range(np.uint64(start), np.uint64(min(start + _TILE_ROWS, len(rows)))):
+                value = (values[np.uint64(rows[at]), column] - origin) * factor
+                is_infinite |= abs(value) == np.inf
+                out[at, place] = 0.0 if np.isnan(value) else value
+            infinite = place if is_infinite else infinite
     return infinite

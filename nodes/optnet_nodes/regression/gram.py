@@ -8,7 +8,8 @@ import optnet
 from optnet import BoolArray, FloatArray, IntArray
 
 from .design import MAX_GRAM_WIDTH, Design
-from .gram_kernels import COLLINEAR, Factor, Fits, Held, Tableau, Terms, fit_flips, fit_subsets, sweep
+from .forward_kernels import Path, next_term, take_term
+from .gram_kernels import Factor, Fits, Held, Tableau, Terms, fit_flips, fit_subsets, sweep
 from .least_squares import RANK_TOLERANCE, reduced
 from .subsets import SubsetErrors, Subsets
 from .training import TrainingSet
@@ -85,32 +86,24 @@ class Scorer:
     def forward_path(self) -> tuple[list[int], int, float]:
         """Features in the order in which forward selection takes their terms, the best number, and the work."""
         design, training = self.design, self.training
-        variances, cross = design.diagonal.copy(), design.cross.copy()
         weights = 1 / np.where(design.variance > 0, design.variance, 1)
         taken = dict.fromkeys(training.features.index(name) for name in training.include)
-        required = np.flatnonzero(np.isin(design.owners, list(taken)).all(axis=1)).tolist() if taken else []
-        basis, explained = np.empty((16, design.width)), np.zeros(len(weights))
+        required = np.isin(design.owners, list(taken)).all(axis=1) if taken else np.zeros(design.width, bool)
+        path = Path(design.diagonal.copy(), design.cross.copy(), np.zeros(len(weights)), weights, required)
+        basis = np.empty((32, design.width))
         best_error, best_size, rank, fruitless = np.inf, len(taken), 0, 0
         while fruitless < _PATIENCE and len(taken) < (training.max_features or np.inf) and not optnet.stopping():
-            gains = np.square(cross) @ weights / np.where(variances > COLLINEAR, variances, np.inf)
-            required = [term for term in required if gains[term]]
-            term = required[0] if required else int(gains.argmax())
-            if not gains[term]:
+            if (term := next_term(path)) < 0:
                 break
             if rank == len(basis):
                 basis = np.concatenate([basis, np.empty_like(basis)])
-            length = np.sqrt(variances[term])
-            direction = basis[rank] = (design.gram_row(term) - basis[:rank, term] @ basis[:rank]) / length
-            projection = cross[term] / length
-            cross -= direction[:, None] * projection
-            variances -= np.square(direction)
-            variances[term] = 0
-            explained += np.square(projection)
+            basis[rank] = design.gram_row(term)
+            take_term(path, basis, rank, term)
             rank += 1
             taken |= dict.fromkeys(design.owners[term].tolist())
-            error = float(self.criterion(explained, rank, len(taken)))
+            error = float(self.criterion(path.explained, rank, len(taken)))
             fruitless += 1
-            if error < best_error or required:
+            if error < best_error or required[term]:
                 best_error, best_size, fruitless = error, len(taken), 0
         return list(taken), best_size, rank * (30 + rank * design.width / 4000)
 
@@ -149,7 +142,7 @@ class Scorer:
 
 def scorer(training: TrainingSet, degree: int = 1) -> Scorer:
     """The training set's scorer, kept for the rest of the run."""
-    return optnet.memo(("least squares", training, degree), lambda: Scorer(training, degree))
+    return optnet.memo(("least squares", training.identity, degree), lambda: Scorer(training, degree))
 
 
 def _swept(design: Design, chosen: IntArray) -> Tableau | None:

@@ -66,13 +66,7 @@ class Regressor(Node):
         if prepared.test is None:
             return learned.replace(**found)
         found |= _tested(learned.model, *prepared.test)
-        others = {
-            "mean": training.mean_model(),
-            "untuned": self.untuned(training) if training.features and not optnet.stopping() else None,
-        }
-        found["baselines"] = {
-            name: _tested(model, *prepared.test)["test_mae"] for name, model in others.items() if model
-        }
+        found["baselines"] = self._baselines(training, *prepared.test)
         optnet.best_so_far(learned.replace(**found))
         # A refit that is cut short would be worse than the model at hand.
         if len(prepared.rows) == len(training.rows) or optnet.stopping():
@@ -106,6 +100,11 @@ class Regressor(Node):
         if training.features:
             return self.learn(training)
         return RegressionResult(features=(), model=training.mean_model())
+
+    def _baselines(self, training: TrainingSet, table: Table, rows: IntArray) -> dict[str, float]:
+        untuned = self.untuned(training) if training.features and not optnet.stopping() else None
+        models = {"mean": training.mean_model(), "untuned": untuned}
+        return {name: _tested(model, table, rows)["test_mae"] for name, model in models.items() if model}
 
     def _errors_alone(self, prepared: Prepared) -> RegressionResult:
         training = prepared.training

@@ -2,16 +2,29 @@
 
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
+from inspect import isabstract, signature
 from typing import Any
 
 from optnet import InputError, unknown
 
+_USUAL_MODULES = ("linear_model", "ensemble", "preprocessing", "svm")
+
 
 @cache
-def _classes() -> dict[str, Any]:
+def _class(name: str) -> Any:
+    """`all_estimators` imports the whole of scikit-learn, and Dask and pytest with it, so it is asked last."""
+    from sklearn.base import BaseEstimator
     from sklearn.utils import all_estimators
 
-    return dict(all_estimators())
+    for module in _USUAL_MODULES:
+        found = vars(import_module(f"sklearn.{module}")).get(name)
+        if isinstance(found, type) and issubclass(found, BaseEstimator) and not isabstract(found):
+            return found
+    classes = dict(all_estimators())
+    if name not in classes:
+        raise InputError(unknown("scikit-learn estimator", name, classes))
+    return classes[name]
 
 
 def build(spec: Any) -> Any:
@@ -28,13 +41,11 @@ def build(spec: Any) -> Any:
     name = parameters.pop("type", None) or parameters.pop("source", None)
     if not isinstance(name, str):
         raise InputError("expected a scikit-learn regressor: its name, a mapping of `type` and parameters, or a list")
-    if name not in _classes():
-        raise InputError(unknown("scikit-learn estimator", name, _classes()))
-    valid = _classes()[name]._get_param_names()
+    valid = _class(name)._get_param_names()
     for parameter in parameters.keys() - valid:
         raise InputError(f"{name}: {unknown('parameter', parameter, valid)}")
     try:
-        return _classes()[name](**{parameter: _built(value) for parameter, value in parameters.items()})
+        return _class(name)(**{parameter: _built(value) for parameter, value in parameters.items()})
     except TypeError as error:
         raise InputError(str(error)) from None
 
@@ -53,8 +64,6 @@ def _built(value: Any) -> Any:
 def spelt_out(value: Any) -> Any:
     """The plain data from which `build` makes this estimator again, as far as it is made of scikit-learn's classes."""
     if hasattr(value, "get_params"):
-        from inspect import signature
-
         defaults = signature(type(value)).parameters
         given = value.get_params(deep=False).items()
         changed = {

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from optnet import FloatArray, IntArray, Message
+from optnet.message import fingerprint
 
 from ..tables import Table
 from . import splits
@@ -39,6 +40,12 @@ class TrainingSet(Message):
     def features(self) -> tuple[str, ...]:
         """The usable columns."""
         return self.encoding.features
+
+    @cached_property
+    def identity(self) -> tuple[int, str]:
+        """A key for `optnet.memo` that spares hashing the table. What is kept under it must hold on to this set."""
+        table = self.table.field_values()
+        return id(table.pop("values")), fingerprint(self.field_values() | {"table": table})
 
     @cached_property
     def x(self) -> FloatArray:
