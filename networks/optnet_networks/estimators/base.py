@@ -1,6 +1,5 @@
 """What the scikit-learn estimators share: a network as a parameter, and running it on `X` and `y`."""
 
-import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -8,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import validate_data
@@ -79,7 +79,7 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
         request = {"data": data, "target": targets, "test_fraction": 0, **(self.request or {})}
         if groups is not None:
             request["group"] = np.unique(groups, return_inverse=True)[1].reshape(-1)
-        result = optnet.run(network, seed=self._seed(), jobs=self._jobs(), **request)
+        result = optnet.run(network, seed=self._seed(), jobs=effective_n_jobs(self.n_jobs), **request)
         if result.partial:
             raise KeyboardInterrupt
         for warning in result.warnings:
@@ -106,17 +106,10 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
         numbered = (f"x{position}" for position in range(self.n_features_in_))
         return {"source": inputs, "names": tuple(getattr(self, "feature_names_in_", numbered))}
 
-    def _seed(self) -> int | None:
-        if self.random_state is None:
-            return None
+    def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
-
-    def _jobs(self) -> int:
-        """`n_jobs` as scikit-learn counts it: None is one, and -1 every core."""
-        jobs = self.n_jobs or 1
-        return jobs if jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + jobs)
 
 
 def _members(node: optnet.Node | optnet.Message) -> Iterator[tuple[str, Any]]:

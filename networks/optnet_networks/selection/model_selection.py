@@ -9,7 +9,7 @@ from pydantic import Field
 import optnet
 from optnet import Chart, Failure, Grid, InputError, Message, NodeError, Section
 from optnet.result import Block
-from optnet_nodes.regression import OLS, Model, RegressionProblem, RegressionResult, Regressor, TrainingSet
+from optnet_nodes.regression import OLS, Encoding, Model, RegressionProblem, RegressionResult, Regressor, TrainingSet
 
 
 class Ranked(Message):
@@ -87,6 +87,9 @@ class ModelSelection(Regressor):
         )
 
     def refit(self, everything: TrainingSet, learned: RegressionResult) -> RegressionResult:
+        if others := learned["models"].values():  # they may use features that the best one has dropped
+            used = sorted({name for model in others for name in model.features}, key=everything.table.names.index)
+            everything = everything.replace(encoding=Encoding.learn(everything.table, used, everything.rows))
         return learned.replace(**self._delivered(everything, learned["ranking"], learned.work))
 
     def untuned(self, training: TrainingSet) -> Model:

@@ -17,12 +17,13 @@ class Path(NamedTuple):
     cross: FloatArray
     explained: FloatArray
     target_weights: FloatArray
+    discounts: FloatArray
     required: BoolArray
 
 
 @lean
 def next_term(path: Path) -> int:
-    """A required term that adds anything, or else the term that adds most, or else -1."""
+    """A required term that adds anything, or else the term that adds most for its price, or else -1."""
     best, most = -1, 0.0
     for term in range(len(path.variances)):
         if path.variances[term] > COLLINEAR:
@@ -31,6 +32,7 @@ def next_term(path: Path) -> int:
             gain = 0.0
             for target in range(len(path.explained)):
                 gain += path.cross[term, target] ** 2 * path.target_weights[target] / path.variances[term]
+            gain *= path.discounts[term]
             if gain > most:
                 best, most = term, gain
     return best

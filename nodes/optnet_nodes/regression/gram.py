@@ -1,4 +1,4 @@
-"""Scoring subsets by least squares: the information criterion, validation errors, and a forward path."""
+"""Scoring subsets by least squares, with the information criterion or on validation rows."""
 
 from functools import cached_property
 
@@ -7,19 +7,15 @@ import numpy as np
 import optnet
 from optnet import BoolArray, FloatArray, IntArray
 
+from .criterion import Criterion
 from .design import MAX_GRAM_WIDTH, Design
-from .forward_kernels import Path, next_term, take_term
+from .forward import Ranking, fitting_criterion, forward_selection
 from .gram_kernels import Factor, Fits, Held, Tableau, Terms, fit_flips, fit_subsets, sweep
 from .least_squares import RANK_TOLERANCE, reduced
 from .subsets import SubsetErrors, Subsets
 from .training import TrainingSet
 
-_EXACT_FIT = 1e-12
-"""Below this share of a target's variance a residual is rounding, and no reason for another feature."""
 _DOUBTFUL_PIVOT = 1e-8
-_PATIENCE = 3
-_BIC_SHARE = 0.8
-"""A weight costs this share of ln(n): a little less than in BIC, since choosing a feature is charged too."""
 _NO_ROWS = Held(np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
 
 
@@ -32,6 +28,15 @@ class Scorer:
         self.design = Design(training, degree)
         self._swept: dict[bytes, Tableau | None] = {}
 
+    @cached_property
+    def criterion(self) -> Criterion:
+        """The regressor's own estimate."""
+        return fitting_criterion(self.design, self.degree)
+
+    def forward_path(self) -> Ranking:
+        """Forward selection by the criterion."""
+        return forward_selection(self.design, self.criterion)
+
     def score(self, subsets: Subsets) -> SubsetErrors:
         """The estimate that the training set asks for; its own is the criterion."""
         if self.training.estimate in ("validation", "cross-validation"):
@@ -41,16 +46,15 @@ class Scorer:
         masks = subsets.dense()
         fits = _fit(self.design, masks, _NO_ROWS)
         work = _work(fits) + self._mend(masks, fits)
-        return SubsetErrors(
-            errors=self.criterion(fits.explained, fits.ranks, masks.sum(axis=1)), work=work, charges_for_size=True
-        )
+        errors = self.criterion.errors(fits.explained, fits.ranks, masks.sum(axis=1), self.criterion.surcharges(masks))
+        return SubsetErrors(errors=errors, work=work, charges_for_size=True)
 
     def _mend(self, masks: BoolArray, fits: Fits) -> float:
         """Fit again, without squaring, where the Gram matrix cannot tell collinear terms from nearly collinear ones."""
         work = 0.0
         for row in np.flatnonzero(fits.pivots < _DOUBTFUL_PIVOT):
             terms = self.design.terms_of(masks[row, None])[0]
-            if fits.ranks[row] < terms.sum() < self.design.count and not self.training.directions.any():
+            if fits.ranks[row] < terms.sum() < self.design.count and self._needs_mending:
                 x, y = self._reduced[0][:, terms], self._reduced[1]
                 weights, _, fits.ranks[row], _ = np.linalg.lstsq(x, y, rcond=RANK_TOLERANCE)
                 fits.explained[row] = self.design.variance - np.square(y - x @ weights).sum(axis=0) / self.design.count
@@ -61,51 +65,15 @@ class Scorer:
     def _reduced(self) -> tuple[FloatArray, FloatArray]:
         return reduced(self.design)
 
-    def criterion(self, explained: FloatArray, ranks: IntArray | int, sizes: IntArray | int) -> FloatArray:
-        """`n ln(RSS) + penalty`, on the scale of an error: the root mean squared residual times `exp(penalty / 2n)`."""
-        variance = self.design.variance
-        residual = np.sqrt(np.maximum(variance - explained, _EXACT_FIT * variance)).dot(self.training.target_weights)
-        for_choice, for_terms, per_row = self._penalties
-        exponent = (for_choice[sizes] + for_terms[ranks]) * per_row[ranks]
-        # Hopeless subsets keep their order without overflowing.
-        return residual * np.exp(np.minimum(exponent, 100 + np.log1p(exponent)))  # type: ignore[no-any-return]
-
     @cached_property
-    def _penalties(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The price of choosing features, by their number; and by rank, that of the weights, and 1 / 2n.
-
-        The j-th best of p idle features gains about 2 ln(p / j) by chance, and in a table with far more columns than
-        rows nearly 2 ln(p) every time. Dividing by the rows that remain makes a fit through every row hopeless.
-        """
-        rows, features = self.design.count, len(self.training.features)
-        chance = 2 * (np.log(max(features, 1)) - min(1, rows / max(features, 1)) * np.log(np.arange(1, features + 1)))
-        ranks = np.arange(self.design.width + 1, dtype=np.float64)
-        spare = np.maximum(rows - 2 - ranks, 0.01)
-        return np.append(0, chance.cumsum()), max(2, _BIC_SHARE * np.log(rows)) * ranks, 0.5 / spare
-
-    def forward_path(self) -> tuple[list[int], int, float]:
-        """Features in the order in which forward selection takes their terms, the best number, and the work."""
-        design, training = self.design, self.training
-        weights = 1 / np.where(design.variance > 0, design.variance, 1)
-        taken = dict.fromkeys(training.features.index(name) for name in training.include)
-        required = np.isin(design.owners, list(taken)).all(axis=1) if taken else np.zeros(design.width, bool)
-        path = Path(design.diagonal.copy(), design.cross.copy(), np.zeros(len(weights)), weights, required)
-        basis = np.empty((32, design.width))
-        best_error, best_size, rank, fruitless = np.inf, len(taken), 0, 0
-        while fruitless < _PATIENCE and len(taken) < (training.max_features or np.inf) and not optnet.stopping():
-            if (term := next_term(path)) < 0:
-                break
-            if rank == len(basis):
-                basis = np.concatenate([basis, np.empty_like(basis)])
-            basis[rank] = design.gram_row(term)
-            take_term(path, basis, rank, term)
-            rank += 1
-            taken |= dict.fromkeys(design.owners[term].tolist())
-            error = float(self.criterion(path.explained, rank, len(taken)))
-            fruitless += 1
-            if error < best_error or required[term]:
-                best_error, best_size, fruitless = error, len(taken), 0
-        return list(taken), best_size, rank * (30 + rank * design.width / 4000)
+    def _needs_mending(self) -> bool:
+        """Not where all collinearity is exact, as among the levels of related categories: that is merely dropped."""
+        if self.training.directions.any():
+            return False
+        if self.design.width >= self.design.count:
+            return True
+        lengths = np.linalg.svd(self._reduced[0], compute_uv=False) / np.sqrt(self.design.count)
+        return bool(((lengths > RANK_TOLERANCE * lengths[0]) & (lengths**2 < _DOUBTFUL_PIVOT)).any())
 
     def _neighbours(self, around: BoolArray, flips: IntArray) -> SubsetErrors | None:
         design = self.design
@@ -119,7 +87,8 @@ class Scorer:
         fits, sizes = _empty_fits(design, len(flips)), np.empty(len(flips), np.int64)
         fit_flips(tableau, np.array(flips, order="C"), sizes, fits)
         work = len(flips) * (0.1 + len(tableau.chosen) / 4000)
-        return SubsetErrors(errors=self.criterion(fits.explained, fits.ranks, sizes), work=work, charges_for_size=True)
+        errors = self.criterion.errors(fits.explained, fits.ranks, sizes, self.criterion.surcharges(around, flips))
+        return SubsetErrors(errors=errors, work=work, charges_for_size=True)
 
     @cached_property
     def _folds(self) -> list[tuple[Design, Held]]:

@@ -1,6 +1,7 @@
 """Fitted scikit-learn estimators as a model, saved with skops."""
 
 from importlib.util import find_spec
+from pydoc import locate
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from .encoding import Encoding, positions
 from .model import Model
 
 Inputs = Literal["standardized", "numbers", "frame"]
+_OWN_PACKAGES = ("sklearn", "_loss")
 
 
 class SklearnModel(Model):
@@ -53,10 +55,11 @@ class SklearnModel(Model):
 
 
 def _is_trusted(name: str) -> bool:
-    """Beyond what skops trusts: scikit-learn's inner classes, such as its losses. Functions could be called."""
-    module, _, last = name.rpartition(".")
-    in_sklearn = module.startswith("sklearn.") or module == "_loss"
-    return (in_sklearn and last.lstrip("_")[:1].isupper()) or name == "numpy.dtype"
+    """Beyond what skops trusts: scikit-learn's inner classes, such as its losses, but none that it merely imports."""
+    if name.partition(".")[0] not in _OWN_PACKAGES:
+        return name == "numpy.dtype"
+    found = locate(name)
+    return isinstance(found, type) and found.__module__.partition(".")[0] in _OWN_PACKAGES
 
 
 def numbers(encoding: Encoding, x: FloatArray) -> FloatArray:

@@ -95,6 +95,14 @@ def test_groups_stay_whole_in_the_test_split(table):
     assert np.unique(groups[estimator.result_.holdout.rows], return_counts=True)[1].tolist() == [20, 20]
 
 
+def test_without_a_random_state_numpys_global_seed_fixes_the_result(table):
+    seeds = []
+    for seed in 0, 0, 1:
+        np.random.seed(seed)  # noqa: NPY002
+        seeds.append(NetworkRegressor("OLS").fit(*table).result_.seed)
+    assert seeds[0] == seeds[1] != seeds[2]
+
+
 def test_mistakes_are_named(table):
     with pytest.raises(ValueError, match="did you mean 'population_size'"):
         NetworkRegressor().set_params(selector__population=3)

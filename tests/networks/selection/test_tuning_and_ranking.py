@@ -55,6 +55,12 @@ def test_all_are_judged_on_the_same_folds():
     np.testing.assert_allclose(result.models["two"].predict(X), alone.model.predict(X))
 
 
+def test_kept_models_keep_their_own_features():
+    network = side_by_side(few=optnet.load("feature-selection"), forest=RandomForest(trees=5))
+    result = optnet.run(network, data=LINE, target="y", seed=0, jobs=1, **{"orchestrator.keep_models": True})
+    assert (result.features, result.models["forest"].features) == (("a", "b"), tuple(X))
+
+
 def test_a_regressor_that_refuses_is_listed_with_its_reason():
     result = optnet.run(side_by_side(net=ElasticNet(), line=OLS()), data=LINE, target="y", increasing="a", jobs=1)
     assert [entry.name for entry in result.ranking] == ["line", "net"]

@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
+from scipy.signal import lfilter
 
 import optnet
 from optnet.testing import check_node
 from optnet_nodes import OLS, RegressionProblem, Subsets
 from optnet_nodes.regression import design
+from optnet_nodes.regression.dependence import Dependence
 from optnet_nodes.regression.gram import Scorer
 from optnet_nodes.regression.preparation import prepare
 
@@ -27,7 +29,7 @@ def training_of(data, **request):
 
 def by_lstsq(training, masks, degree=1):
     """The criterion from one independent fit per subset."""
-    scorer, errors = Scorer(training, degree), []
+    criterion, errors = Scorer(training, degree).criterion, []
     y = training.y - training.y.mean(axis=0)
     for mask in masks:
         x = training.x[:, mask[training.encoding.owners]]
@@ -35,7 +37,8 @@ def by_lstsq(training, masks, degree=1):
             x = np.c_[x, np.einsum("ij,ik->ijk", x, x).reshape(len(x), -1)]
         x = x - x.mean(axis=0)
         weights, _, rank, _ = np.linalg.lstsq(x, y, rcond=1e-9)
-        errors.append(scorer.criterion(y.var(axis=0) - (y - x @ weights).var(axis=0), rank, mask.sum()))
+        explained = y.var(axis=0) - (y - x @ weights).var(axis=0)
+        errors.append(criterion.errors(explained, rank, mask.sum(), criterion.surcharges(mask)))
     return errors
 
 
@@ -50,9 +53,10 @@ def test_population_scores_match_lstsq(seed, degree, with_text):
     np.testing.assert_allclose(errors, by_lstsq(training, masks, degree), rtol=1e-7)
 
 
-@given(st.integers(0, 1000))
-def test_swept_neighbours_match_lstsq(seed):
-    training = training_of(awkward(seed))
+@given(st.integers(0, 1000), st.booleans())
+def test_swept_neighbours_match_lstsq(seed, grouped):
+    frame = awkward(seed).sort_values("y")
+    training = training_of(frame, group=np.arange(60) // 6 if grouped else None)
     around = np.random.default_rng(seed).random(8) < 0.4
     swaps = [(out, into) for out in np.flatnonzero(around) for into in np.flatnonzero(~around)]
     subsets = Subsets(training=training, masks=around[None], flips=[(one, -1) for one in range(8)] + swaps)
@@ -107,6 +111,31 @@ def test_the_routes_for_large_tables_agree(monkeypatch, limits):
     for name, limit in limits.items():
         monkeypatch.setattr(design, name, limit)
     np.testing.assert_allclose(answers(), expected, rtol=1e-8)
+
+
+def related_rows(kind, rng):
+    """600 rows of 12 columns that are alike in related rows, and the request that says how rows are related."""
+    if kind == "time":
+        return lfilter([0.6], [1, -0.8], rng.normal(size=(600, 12)), axis=0), {"ordered": True}
+    alike = np.repeat(rng.normal(size=(60, 12)), 10, axis=0)
+    if kind == "repeats":
+        return alike, {}
+    return (alike + rng.normal(size=(600, 12))) / np.sqrt(2), {"group": np.arange(600) // 10}
+
+
+@pytest.mark.parametrize(("kind", "effect"), [("time", 1.64 / 0.36), ("groups", 1 + 9 / 4), ("repeats", 10)])
+def test_related_rows_have_their_design_effect_and_bring_few_false_features(kind, effect):
+    effects, false = [], 0
+    for seed in range(10):
+        values, request = related_rows(kind, np.random.default_rng(seed))
+        frame = pd.DataFrame(values).add_prefix("x").rename(columns={"x11": "y"})
+        training = training_of(frame, **request)
+        effects.append(Dependence(training).design_effects(training.y - training.y.mean()))
+        result = optnet.run("feature-selection", data=frame.eval("y = y + x0"), target="y", seed=seed, **request)
+        assert "x0" in result.features
+        false += len(result.features) - 1
+    assert np.mean(effects) == pytest.approx(effect, rel=0.1)
+    assert false <= 3
 
 
 def test_products_and_squares_are_recovered_in_the_columns_units():
