@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from charset_normalizer import from_bytes
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from yaml import CSafeLoader, MarkedYAMLError, YAMLError, events, parse
 
 from .errors import InputError
 
@@ -97,12 +96,13 @@ def read_document(path: Path) -> Document:
 def parse_document(text: str, name: str) -> Document:
     """Parse YAML text. `name` stands before the line in messages."""
     try:
-        return _Builder(name, YAML(typ="safe", pure=True).parse(text)).document()
+        # libyaml only cuts the text into events. What they mean is decided here, by YAML 1.2.
+        return _Builder(name, parse(text, CSafeLoader)).document()
     except MarkedYAMLError as error:
-        line = error.problem_mark.line + 1
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise InputError(f"{name}:{line}: not valid YAML: {error.problem}{start}", located=True) from None
-    except YAMLError as error:
+    except (YAMLError, UnicodeError) as error:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}", located=True) from None
 
 

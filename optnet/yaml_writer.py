@@ -1,11 +1,9 @@
 """A network as plain data, and as the YAML that loads it again."""
 
-import io
 from collections.abc import Mapping
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
+import yaml
 
 from . import registry
 from .documents import MAX_BYTES, scalar
@@ -44,24 +42,19 @@ def _yaml_data(value: Any) -> Any:
     return _yaml_data(value.tolist()) if hasattr(value, "tolist") else plain(value)
 
 
-class _Representer(SafeRepresenter):
+class _Dumper(yaml.CSafeDumper):
     def represent_text(self, text: str) -> Any:
         """Quote whatever would not be read back as this text."""
         bare = text.isprintable() and scalar(text) is text
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if bare else '"')
+        encodable = text.encode(errors="backslashreplace").decode()  # a file's name need not be
+        return self.represent_scalar("tag:yaml.org,2002:str", encodable, style=None if bare else '"')
 
 
-_Representer.add_representer(str, _Representer.represent_text)
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def dump(node: Node) -> str:
     """A node or network as YAML, nested networks written out in place."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Representer = _Representer
-    yaml.default_flow_style = False
-    yaml.width = MAX_BYTES
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    text = io.StringIO()
-    yaml.dump(definition_of(as_network(node)), text)
-    return text.getvalue()
+    return yaml.dump(
+        definition_of(as_network(node)), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=MAX_BYTES
+    )

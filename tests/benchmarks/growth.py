@@ -22,7 +22,7 @@ def demands(size, folder):
 
 
 def links(size, folder):
-    return "routing", backbone("loose", nodes=size // 12)(200, folder)
+    return "routing", backbone("loose", nodes=max(size // 12, 20))(200, folder)
 
 
 def evaluations(size, folder):

@@ -93,11 +93,6 @@ def test_values_are_yaml_only_where_they_look_it():
 def test_users_text_stays_text(shell):
     assert csv_text(optnet.Grid(["@name"], [["-2+3"], [-2], [" =A1"]])) == "'@name\n'-2+3\n-2\n' =A1\n"
 
-
-@given(st.lists(st.tuples(st.floats(), st.integers()), min_size=1))
-def test_numbers_in_a_csv_read_back_exactly(rows):
-    lines = [line.split(",") for line in csv_text(optnet.Grid(["x", "n"], rows)).splitlines()[1:]]
-    np.testing.assert_equal([(float(x or "nan"), int(n)) for x, n in lines], rows)
     err = shell("run", "farm.yaml", "work=\x1b[2J[red].yaml")[2]
     assert "\x1b" not in err
     assert "[red]" in err
@@ -152,3 +147,9 @@ def test_an_installed_plug_in_brings_nodes_and_networks(tmp_path):
     installed = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert json.loads(python("-m", "optnet", "run", "twice", "x=4", "--json", "--out", "run", **installed)) == {"x": 8}
     assert json.loads(python("-m", "optnet", "resume", "run", "--json", **installed)) == {"x": 8}
+
+
+@given(st.lists(st.tuples(st.floats(), st.integers()), min_size=1))
+def test_numbers_in_a_csv_read_back_exactly(rows):
+    lines = [line.split(",") for line in csv_text(optnet.Grid(["x", "n"], rows)).splitlines()[1:]]
+    np.testing.assert_equal([(float(x or "nan"), int(n)) for x, n in lines], rows)

@@ -86,7 +86,7 @@ def test_limits(tmp_path):
     bomb = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
     for text, complaint in [
         (bomb, "aliases expand"),
-        ("[" * 5000, "nest more than"),
+        ("[" * 5000, "nest"),
         ("#" * (17 << 20), "larger than"),
     ]:
         (tmp_path / "net.yaml").write_text(text)

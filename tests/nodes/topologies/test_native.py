@@ -105,7 +105,7 @@ def test_a_mistake_in_json_gets_its_line(write, old, new, cause):
         ("", "is empty"),
         ("[1, 2]", "a problem is a mapping"),
         ("{}", "no links"),
-        ("[" * 1100, "nest more than|not valid JSON"),
+        ("[" * 1100, "nest|not valid JSON"),
     ],
 )
 def test_a_file_that_is_no_problem_is_refused(write, text, cause):
