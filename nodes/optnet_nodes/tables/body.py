@@ -38,18 +38,18 @@ class Body:
     short: Lines
 
 
-def read_body(text: str, encoded: bytes, name: str, separator: str, first_line: int, width: int, plain: Plain) -> Body:
-    """Read the rows from `first_line` on. `encoded` is the same text in UTF-8."""
-    height = _count(encoded, "\n") + (not text.endswith("\n")) - (first_line - 1)
+def read_body(encoded: bytes, name: str, separator: str, first_line: int, width: int, plain: Plain) -> Body:
+    """Read the rows of a text in UTF-8, from `first_line` on."""
+    height = _count(encoded, "\n") + (not encoded.endswith(b"\n")) - (first_line - 1)
     check_size(name, height, width)
     lines = np.arange(first_line, first_line + height)
     mostly_empty = height * width > 2 * len(encoded)  # Polars would keep a cell for each column of an empty line
-    if not mostly_empty and separator != WIDE_SPACES and not (separator == SPACES and '"' in text):
-        encoded = _with_single_spaces(encoded) if separator == SPACES else encoded
+    if not mostly_empty and separator != WIDE_SPACES and not (separator == SPACES and b'"' in encoded):
+        regular = _with_single_spaces(encoded) if separator == SPACES else encoded
         for attempt in (plain, Plain()) if plain.positions else (plain,):
-            if (cells := _parsed(encoded, separator, lines, width, attempt)) is not None:
-                return Body(stripped(cells), lines, _short_lines(encoded, separator, lines, cells))
-    rows = (record for record in records(text, separator, name) if record.line >= first_line)
+            if (cells := _parsed(regular, separator, lines, width, attempt)) is not None:
+                return Body(stripped(cells), lines, _short_lines(regular, separator, lines, cells))
+    rows = (record for record in records(encoded.decode(), separator, name) if record.line >= first_line)
     return _irregular_body(rows, name, separator, width)
 
 

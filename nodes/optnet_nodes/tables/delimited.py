@@ -42,7 +42,8 @@ def read_delimited(content: bytes, name: str, settings: TableSettings, as_writte
     width = max(len(record.cells) for record in rows) if header is None else len(header)
     decimal = decimal_mark({cell for record in rows[:30] for cell in record.cells[:100]})
     plain = Plain() if as_written else _plain_columns(text, rows, settings.decimal or decimal, separator)
-    body = read_body(text, content, name, separator, rows[0].line, width, plain)
+    del text  # or a large file would be in memory three times over
+    body = read_body(content, name, separator, rows[0].line, width, plain)
     notes = top_notes(top, lines)
     if comments:
         notes.append(f"Set aside {counted('line', list(comments))}, as comments.")

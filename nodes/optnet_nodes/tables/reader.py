@@ -19,7 +19,7 @@ from .table import Kind, Table
 from .wild import wild_values
 
 _MOST_WILD_NOTES = 5
-_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to.)(date|datum|datetime|timestamp)$")
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to.)(date|datum|datetime|timestamp)$|^day$")
 
 
 def read_sheet(source: Any, header: bool | None = None) -> Sheet:

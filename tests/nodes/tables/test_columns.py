@@ -123,6 +123,7 @@ def test_the_order_of_day_and_month_is_asked_for(read):
 
 def test_serial_numbers_are_dates_where_the_name_says_so(read, cells):
     table = read("Order date,sales to date,update\n45296.5,45296,45296\n")
+    assert read("Day,views per day\n45296,45296\n").dates == ("Day",)
     assert cells(table) == {"Order date": [seconds(2024, 1, 5, 12)], "sales to date": [45296], "update": [45296]}
 
 

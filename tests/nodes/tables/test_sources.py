@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zipfile
 from datetime import datetime
 
 import numpy as np
@@ -142,3 +143,20 @@ def test_a_cell_in_the_far_corner_is_refused(workbook):
     book.save(workbook)
     with pytest.raises(InputError, match="reaches to the cell XFD10000"):
         read_table(workbook)
+
+
+def test_an_opendocument_sheet(tmp_path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = [["Flows"], ["site", "flow"], ["Oslo", 0.1234567890123], ["Bern", 2]]
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "flows.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<office:body><table:table table:name="One">{body}</table:table></office:body>')
+    table = read_table(tmp_path / "flows.ods")
+    assert (table.names, table.levels) == (("site", "flow"), {"site": ("Bern", "Oslo")})
+    assert table.values.tolist() == [[1, 0.1234567890123], [0, 2]]
