@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import os
 import sys
@@ -246,6 +247,8 @@ def main() -> None:
     # Imports leave a great many objects and no garbage. Sweeping them, then and at exit, is a tenth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # what goes to a file is UTF-8, whatever the locale
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         app()
     except OptnetError as error:

@@ -21,6 +21,8 @@ MIN_SECONDS = 0.001
 _TIME_SHARE = 0.015
 _FREE_BYTES = 32 << 10
 _BYTES_PER_SECOND = 4 << 20
+_MAX_BYTES = 256 << 20
+"""SQLite refuses a row of a gigabyte, which would fail the run."""
 _LONG_SECONDS = 0.5
 
 
@@ -51,7 +53,8 @@ class Recorder:
         # A long call is always worth a try, whatever the earlier ones cost.
         if self._credit[target] > 0 or seconds > _LONG_SECONDS:
             start = perf_counter()
-            if content := _encoded((reply, dict(frame.notes or {})), _FREE_BYTES + seconds * _BYTES_PER_SECOND):
+            room = min(_FREE_BYTES + seconds * _BYTES_PER_SECOND, _MAX_BYTES)
+            if content := _encoded((reply, dict(frame.notes or {})), room):
                 self.mark(frame.parent)
                 self.write((frame.key, request.fingerprint.encode() + content))
             self._credit[target] -= perf_counter() - start
@@ -87,7 +90,7 @@ def _encoded(value: object, max_bytes: float) -> bytes | None:
     content.write(f"{json.dumps([len(arrays), tree])}\n".encode())
     for array in arrays:
         np.lib.format.write_array(content, array, allow_pickle=False)
-    return content.getvalue()
+    return content.getvalue() if content.tell() <= max_bytes else None
 
 
 def _decoded(content: bytes) -> Any:

@@ -153,3 +153,10 @@ def test_an_installed_plug_in_brings_nodes_and_networks(tmp_path):
 def test_numbers_in_a_csv_read_back_exactly(rows):
     lines = [line.split(",") for line in csv_text(optnet.Grid(["x", "n"], rows)).splitlines()[1:]]
     np.testing.assert_equal([(float(x or "nan"), int(n)) for x, n in lines], rows)
+
+
+def test_output_to_a_file_is_utf_8_whatever_the_locale(tmp_path):
+    (tmp_path / "net.yaml").write_text("nodes: {größe: OLS}", encoding="utf-8")
+    legacy = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output([sys.executable, "-m", "optnet", "draw", tmp_path / "net.yaml"], env=legacy)
+    assert "größe" in printed.decode()
