@@ -27,7 +27,7 @@ class ForestModel(Model):
     @model_validator(mode="after")
     def _check_nodes(self) -> Self:
         # Compiled code follows these numbers unchecked, and they may come from a file.
-        nodes = np.arange(len(self.values))
+        nodes = np.arange(len(self.values), dtype=np.int32)
         sound = (
             self.columns.dtype == self.right.dtype == np.int32
             and self.columns.shape == self.thresholds.shape == self.right.shape == self.values.shape == nodes.shape

@@ -14,6 +14,7 @@ from .model import Model
 
 Inputs = Literal["standardized", "numbers", "frame"]
 _OWN_PACKAGES = ("sklearn", "_loss")
+_SCORE_MODULES = ("sklearn.feature_selection.", "sklearn.metrics._regression")
 
 
 class SklearnModel(Model):
@@ -55,11 +56,12 @@ class SklearnModel(Model):
 
 
 def _is_trusted(name: str) -> bool:
-    """Beyond what skops trusts: scikit-learn's inner classes, such as its losses, but none that it merely imports."""
+    """Beyond what skops trusts: the classes that scikit-learn itself defines, and its functions that only score."""
     if name.partition(".")[0] not in _OWN_PACKAGES:
         return name == "numpy.dtype"
     found = locate(name)
-    return isinstance(found, type) and found.__module__.partition(".")[0] in _OWN_PACKAGES
+    home = getattr(found, "__module__", None) or ""
+    return home.partition(".")[0] in _OWN_PACKAGES if isinstance(found, type) else home.startswith(_SCORE_MODULES)
 
 
 def numbers(encoding: Encoding, x: FloatArray) -> FloatArray:

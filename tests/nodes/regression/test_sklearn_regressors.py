@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 from sklearn import linear_model
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 
 import optnet
 from optnet.testing import check_node
 from optnet_nodes import ElasticNet, SklearnModel, SklearnRegressor
+from optnet_nodes.regression.sklearn_model import _is_trusted
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0, 10, (120, 8)), columns=list("abcdefgh"))
@@ -83,6 +85,16 @@ def test_directions_are_passed_on_or_refused():
 def test_mistakes_are_explained(estimator, message):
     with pytest.raises(optnet.InputError, match=message):
         fit("SklearnRegressor", estimator=estimator)
+
+
+def test_a_saved_model_may_hold_scikit_learns_score_functions():
+    model = fit(SklearnRegressor(estimator=make_pipeline(SelectKBest(f_regression, k=1), linear_model.Ridge()))).model
+    np.testing.assert_array_equal(SklearnModel.from_state(model.to_state()).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("name", ["sklearn.datasets._base.Path", "sklearn.datasets.fetch_openml", "sklearn.Missing"])
+def test_what_scikit_learn_only_imports_and_its_other_functions_are_not_trusted(name):
+    assert not _is_trusted(name)
 
 
 def unchanged(x):
