@@ -60,18 +60,18 @@ def forward_selection(design: Design, criterion: Criterion) -> Ranking:
 def fitting_criterion(design: Design, degree: int) -> Criterion:
     """The criterion for these rows, by how alike the residuals of related ones are.
 
-    The residuals depend on the features. They start from none, so that false features cannot hide the likeness.
+    The residuals depend on the features. These start as for independent rows, and dwindle as their prices rise.
     """
-    training, dependence = design.training, Dependence(design.training)
+    training, dependence, criterion = design.training, Dependence(design.training), Criterion(design)
     if not dependence.matters or not training.features:
-        return Criterion(design)
-    residuals, known = design.y, set[int]()
+        return criterion
+    chosen: list[str] | None = None
     for _ in range(_PILOTS):
-        criterion = Criterion(design, dependence.design_effects(residuals))
         ranked, best, _ = forward_selection(design, criterion)
-        if known.issuperset(ranked[:best]):
+        before, chosen = chosen, [training.features[position] for position in sorted(ranked[:best])]
+        if chosen == before:
             break
-        known = set(ranked[:best])
-        pilot = Design(training.only([training.features[position] for position in known]), degree)
-        residuals = training.residuals(pilot.model(solve(pilot)), np.arange(design.count))
+        pilot = Design(training.only(chosen), degree)
+        residuals = training.residuals(pilot.model(solve(pilot)), np.arange(design.count)) if chosen else design.y
+        criterion = Criterion(design, dependence.design_effects(residuals))
     return criterion

@@ -133,7 +133,13 @@ def _fit(design: Design, features: BoolArray, held: Held) -> Fits:
     directed = bool(directions.any())
     terms = Terms(columns, places, gram, design.cross[columns], directions[columns] if directed else columns[:0])
     most = min(design.count - 1, int(masks.sum(axis=1).max(initial=0)))
-    factor = Factor(np.empty(most, np.int64), np.empty((most, most)), np.empty((len(design.variance), most)))
+    factor = Factor(
+        terms=np.empty(most, np.int64),
+        triangles=np.empty((most, most)),
+        projections=np.empty((len(design.variance), most)),
+        weights=np.empty((len(design.variance), most)),
+        wanted=np.empty(len(columns) + 1, np.int64),
+    )
     fits = _empty_fits(design, len(masks))
     fit_subsets(terms, masks, held, factor, directed, fits)
     return fits

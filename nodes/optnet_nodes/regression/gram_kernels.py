@@ -6,7 +6,7 @@ import numpy as np
 
 from optnet import BoolArray, FloatArray, IntArray
 
-from ..compiled import kernel, lean
+from ..compiled import inner, kernel, lean
 
 COLLINEAR = 1e-12
 """A term adds nothing when the others leave less than this of its variance."""
@@ -39,6 +39,9 @@ class Factor(NamedTuple):
     terms: IntArray
     triangles: FloatArray
     projections: FloatArray
+    weights: FloatArray
+    wanted: IntArray
+    """Room for a subset's terms, collinear ones included, and one more."""
 
 
 class Fits(NamedTuple):
@@ -50,7 +53,7 @@ class Fits(NamedTuple):
     absolute: FloatArray
 
 
-@lean
+@inner
 def _append(terms: Terms, factor: Factor, rank: int, term: int) -> int:
     """Extend the factor by a term, unless it is collinear with those before. Returns the new rank."""
     triangles, products = factor.triangles, terms.gram[terms.places[term]]
@@ -78,8 +81,9 @@ def _append(terms: Terms, factor: Factor, rank: int, term: int) -> int:
     return rank + 1
 
 
-@lean
-def _solve(factor: Factor, rank: int, weights: FloatArray) -> None:
+@inner
+def _solve(factor: Factor, rank: int) -> None:
+    weights = factor.weights
     for target in range(len(weights)):
         for row in range(rank):
             weights[target, row] = factor.projections[target, row]
@@ -90,9 +94,10 @@ def _solve(factor: Factor, rank: int, weights: FloatArray) -> None:
                 weights[target, column] -= weight * factor.triangles[row, column]
 
 
-@kernel
-def _keep_directions(terms: Terms, factor: Factor, rank: int, weights: FloatArray) -> int:
+@inner
+def _keep_directions(terms: Terms, factor: Factor, rank: int) -> int:
     """Drop terms whose weights have the wrong sign, the worst first. Returns the new rank."""
+    weights = factor.weights
     while True:
         worst, wrongest = -1, 0.0
         for row in range(rank):
@@ -105,16 +110,16 @@ def _keep_directions(terms: Terms, factor: Factor, rank: int, weights: FloatArra
         before, rank = rank, worst
         for row in range(worst + 1, before):
             rank = _append(terms, factor, rank, factor.terms[row])
-        _solve(factor, rank, weights)
+        _solve(factor, rank)
 
 
-@lean
-def _absolute_error(terms: Terms, factor: Factor, rank: int, weights: FloatArray, held: Held, target: int) -> float:
+@inner
+def _absolute_error(terms: Terms, factor: Factor, rank: int, held: Held, target: int) -> float:
     residuals, measured = held.residuals, held.y[target]
     for at in range(len(residuals)):
         residuals[at] = measured[at]
     for row in range(rank):
-        column, weight = held.x[terms.columns[factor.terms[row]]], weights[target, row]
+        column, weight = held.x[terms.columns[factor.terms[row]]], factor.weights[target, row]
         for at in range(len(residuals)):
             residuals[at] -= weight * column[at]
     total = 0.0
@@ -123,11 +128,10 @@ def _absolute_error(terms: Terms, factor: Factor, rank: int, weights: FloatArray
     return total
 
 
-@kernel
+@lean
 def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, directed: bool, fits: Fits) -> None:
     """Fit each mask. The factor of the terms that it shares with the mask before, from the first on, is kept."""
-    weights = np.empty(factor.projections.shape)
-    listed = np.empty(len(terms.columns) + 1, np.int64)
+    listed = factor.wanted
     for subset in range(len(masks)):
         count = 0
         for term in range(len(terms.columns)):
@@ -139,19 +143,19 @@ def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, dire
         for at in range(rank, count):
             rank = _append(terms, factor, rank, listed[at])
         if directed or held.y.size:
-            _solve(factor, rank, weights)
+            _solve(factor, rank)
         if directed:
-            rank = _keep_directions(terms, factor, rank, weights)
+            rank = _keep_directions(terms, factor, rank)
         fits.ranks[subset] = rank
         steepest = 1.0
         for row in range(rank):
             steepest = max(steepest, factor.triangles[row, row])
         fits.pivots[subset] = 1 / steepest**2
-        for target in range(len(weights)):
+        for target in range(len(factor.weights)):
             for row in range(rank):
                 fits.explained[subset, target] += factor.projections[target, row] ** 2
             if held.y.size:
-                fits.absolute[subset, target] = _absolute_error(terms, factor, rank, weights, held, target)
+                fits.absolute[subset, target] = _absolute_error(terms, factor, rank, held, target)
 
 
 class Tableau(NamedTuple):

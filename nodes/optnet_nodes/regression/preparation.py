@@ -44,7 +44,7 @@ def prepare(problem: RegressionProblem) -> Prepared:
     features = _candidates(problem, targets, rows, notes)
     seed = int(optnet.rng().integers(1 << 32)) if problem.split_seed is None else problem.split_seed
     ordered = problem.ordered or problem.time is not None
-    rows, labels = _arranged(problem, rows, positions(table, (*features, *targets)))
+    rows, labels = _arranged(problem, rows, positions(table, features), positions(table, targets))
     units = splits.numbered(labels, None if ordered else np.random.default_rng(seed))
     held = _held_out(problem, targets, rows, units, notes)
     include = _named(table, problem.include)
@@ -138,7 +138,9 @@ def _identifies(table: Table, name: str, rows: IntArray) -> bool:
     return last_word in _IDENTIFIER_WORDS and distinct == len(rows) and bool((column == np.round(column)).all())
 
 
-def _arranged(problem: RegressionProblem, rows: IntArray, columns: IntArray) -> tuple[IntArray, IntArray]:
+def _arranged(
+    problem: RegressionProblem, rows: IntArray, inputs: IntArray, targets: IntArray
+) -> tuple[IntArray, IntArray]:
     """The rows in time order, if they have one, and labels that are equal for rows which must stay together."""
     table, group = problem.data, problem.group
     together: list[FloatArray | IntArray] = []
@@ -149,7 +151,7 @@ def _arranged(problem: RegressionProblem, rows: IntArray, columns: IntArray) -> 
             raise InputError(f"the time column {name!r} must hold a date or a number in every row")
         rows = rows[np.argsort(times[rows], kind="stable")]
         together.append(times)
-        columns = np.append(table.index(name), columns)
+        inputs = np.append(table.index(name), inputs)
     if isinstance(group, str):
         together.append(table.values[:, table.index(group)])
     elif group is not None:
@@ -157,7 +159,7 @@ def _arranged(problem: RegressionProblem, rows: IntArray, columns: IntArray) -> 
             raise InputError(f"group must name a column, or hold one number for each of the {len(table.values)} rows")
         together.append(group)
     # Numbers per row are the caller's last word: in a few columns, rows that are no repeats can look alike.
-    labellings = [] if isinstance(group, np.ndarray) else [splits.repeats(table.values, rows, columns)]
+    labellings = [] if isinstance(group, np.ndarray) else [splits.repeats(table.values, rows, inputs, targets)]
     labellings += [np.unique(column[rows], return_inverse=True)[1] for column in together]
     labels = labellings[0]
     for other in labellings[1:]:

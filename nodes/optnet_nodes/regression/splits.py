@@ -5,9 +5,34 @@ import numpy as np
 from optnet import BoolArray, FloatArray, IntArray
 
 _HASHED_CELLS = 1 << 18
+_MOST_ODDS = 20
+"""By how much equal inputs may raise the odds of equal targets, before such rows are taken for copies."""
 
 
-def repeats(values: FloatArray, rows: IntArray, columns: IntArray) -> IntArray:
+def repeats(values: FloatArray, rows: IntArray, inputs: IntArray, targets: IntArray) -> IntArray:
+    """A label per row, the same for rows that are copies of each other.
+
+    Where inputs and targets take few values, as in a survey, rows are equal by chance. Holding all of them out
+    together would leave a model only the other answers to the same inputs, so such rows count as distinct.
+    """
+    labels = _equal(values, rows, np.append(inputs, targets))
+    if not (both := _pairs(labels)):
+        return labels
+    if not len(inputs):
+        return np.arange(len(rows))
+    only_inputs, only_targets = (_pairs(_equal(values, rows, columns)) - both for columns in (inputs, targets))
+    neither = len(rows) * (len(rows) - 1) // 2 - both - only_inputs - only_targets
+    # If inputs told nothing of targets, `only_inputs * only_targets / neither` pairs would be equal in both.
+    return np.arange(len(rows)) if _MOST_ODDS * only_inputs * only_targets > both * neither else labels
+
+
+def _pairs(labels: IntArray) -> int:
+    """How many pairs of rows share a label."""
+    counts = np.bincount(labels)
+    return int(counts @ (counts - 1)) // 2
+
+
+def _equal(values: FloatArray, rows: IntArray, columns: IntArray) -> IntArray:
     """A label per row, the same for rows that are equal in these columns. The last column should vary most."""
     _, labels, counts = np.unique(values[rows, columns[-1]], return_inverse=True, return_counts=True)
     suspects = np.flatnonzero(counts[labels] > 1)

@@ -150,7 +150,7 @@ def test_an_infinite_value_names_its_column(name):
 @given(st.lists(st.tuples(*[st.sampled_from([0.0, -0.0, 1.0, 2.0, np.nan])] * 2, st.integers(0, 2)), min_size=1))
 def test_repeats_are_exactly_the_equal_rows(rows):
     values = np.array(rows)
-    labels = splits.repeats(values, np.arange(len(values)), np.arange(3))
+    labels = splits._equal(values, np.arange(len(values)), np.arange(3))
     filled = np.nan_to_num(values, nan=9)
     assert ((labels[:, None] == labels) == (filled[:, None] == filled).all(axis=2)).all()
 
@@ -162,3 +162,13 @@ def test_joined_labels_are_connected_components(pairs):
     first, second = np.array(pairs).T
     expected = connected_components((first[:, None] == first) | (second[:, None] == second))[1]
     assert list(splits.numbered(splits.joined(first, second), None)) == list(expected)
+
+
+@pytest.mark.parametrize("cuts", [[0.5], [1.8], [-0.5, 0.5, 1.5, 2]])
+def test_rows_that_are_equal_by_chance_are_no_repeats(cuts):
+    rng = np.random.default_rng(0)
+    survey = pd.DataFrame(rng.integers(0, 2, (6000, 4)), columns=list("abcd"))
+    survey["y"] = np.digitize(survey.a + 0.4 * survey.b + rng.normal(0, 0.7, 6000), cuts)
+    result = optnet.run("feature-selection", data=survey[:3000], target="y", seed=0)
+    assert result.features == ("a", "b")
+    assert result.test_mae == pytest.approx((result.model.predict(survey) - survey.y)[3000:].abs().mean(), rel=0.15)
