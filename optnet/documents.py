@@ -1,15 +1,15 @@
 """YAML 1.2 as plain data that remembers its lines. No tag is honoured, so a file can only ever be data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from charset_normalizer import from_bytes
 from yaml import CSafeLoader, MarkedYAMLError, YAMLError, events, parse
 
-from .errors import InputError
+from .errors import InputError, Keys
+from .reading import decode, read_bytes
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 200
@@ -52,27 +52,14 @@ def scalar(text: str) -> Any:
     return text
 
 
-def decode(content: bytes, name: object, encoding: str | None = None) -> str:
-    """The text of a file in UTF-8, UTF-16 or cp1252, or in the encoding given."""
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    # With next to no sample to judge by, the first encoding that decodes wins; judging misreads some UTF-8.
-    best = from_bytes(content, cp_isolation=candidates, threshold=10, steps=1, chunk_size=1).best()
-    if best is None:
-        raise InputError(f"{name} is not text in {encoding or 'UTF-8, UTF-16 or cp1252'}")
-    return str(best)
-
-
 @dataclass(frozen=True)
 class Document:
-    """A YAML document's value, and the line of each key and list item in it."""
+    """A document's value, and the line of each key and list item in it."""
 
     name: str
     value: Any
-    lines: dict[tuple[str | int, ...], int]
-
-    def line(self, keys: tuple[str | int, ...]) -> int:
-        """The line of the deepest of these nested keys that the document has."""
-        return next((self.lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self.lines), 1)
+    line: Callable[[Keys], int]
+    """The line of the deepest of these nested keys that the document has."""
 
     def locate(self, error: InputError) -> InputError:
         """The error with this document's name and line before it."""
@@ -82,15 +69,8 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """Read a YAML (or JSON) file."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a YAML file")
-    return parse_document(decode(content, path), str(path))
+    """Read a YAML file."""
+    return parse_document(decode(read_bytes(path, MAX_BYTES, "a YAML file"), path), str(path))
 
 
 def parse_document(text: str, name: str) -> Document:
@@ -110,7 +90,7 @@ def parse_document(text: str, name: str) -> Document:
 class _Builder:
     name: str
     stream: Iterator[Any]
-    lines: dict[tuple[str | int, ...], int] = field(default_factory=dict)
+    lines: dict[Keys, int] = field(default_factory=dict)
     anchors: dict[str, tuple[Any, int]] = field(default_factory=dict)
     values: int = 0
     aliased: int = 0
@@ -123,9 +103,12 @@ class _Builder:
                 if seen and content is not None:
                     raise self.refusal(event, "a second document starts here; a file holds one")
                 value, seen = value if seen else content, True
-        return Document(self.name, value, self.lines)
+        return Document(self.name, value, self.line)
 
-    def value(self, event: Any, keys: tuple[str | int, ...]) -> Any:
+    def line(self, keys: Keys) -> int:
+        return next((self.lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self.lines), 1)
+
+    def value(self, event: Any, keys: Keys) -> Any:
         if isinstance(event, events.AliasEvent):
             return self.alias(event)
         if len(keys) > MAX_DEPTH:
@@ -152,14 +135,14 @@ class _Builder:
             raise self.refusal(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
         return value
 
-    def sequence(self, keys: tuple[str | int, ...]) -> list[Any]:
+    def sequence(self, keys: Keys) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self.stream), events.SequenceEndEvent):
-            self.lines[*keys, len(items)] = event.start_mark.line + 1
+            self.lines[*keys, len(items)] = _line_of(event)
             items.append(self.value(event, (*keys, len(items))))
         return items
 
-    def mapping(self, keys: tuple[str | int, ...]) -> dict[str, Any]:
+    def mapping(self, keys: Keys) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         while not isinstance(event := next(self.stream), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent):
@@ -168,7 +151,7 @@ class _Builder:
             if event.value in entries:
                 where = ".".join(map(str, inner))
                 raise self.refusal(event, f"the key {where!r} is repeated; it is first on line {self.lines[inner]}")
-            self.lines[inner] = event.start_mark.line + 1
+            self.lines[inner] = _line_of(event)
             entries[event.value] = self.value(next(self.stream), inner)
         merged = entries.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
@@ -178,4 +161,8 @@ class _Builder:
         return entries
 
     def refusal(self, event: Any, problem: str) -> InputError:
-        return InputError(f"{self.name}:{event.start_mark.line + 1}: {problem}", located=True)
+        return InputError(f"{self.name}:{_line_of(event)}: {problem}", located=True)
+
+
+def _line_of(event: Any) -> int:
+    return int(event.start_mark.line) + 1

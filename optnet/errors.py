@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+Keys = tuple[str | int, ...]
+"""The way to a value inside nested mappings and lists."""
 _LISTED_NAMES = 12
 
 
@@ -21,7 +23,7 @@ class InputError(OptnetError, ValueError):
     `keys` locates it inside the mapping that was given, so that whoever read that mapping can add the line.
     """
 
-    def __init__(self, message: str, keys: tuple[str | int, ...] = (), located: bool = False) -> None:
+    def __init__(self, message: str, keys: Keys = (), located: bool = False) -> None:
         super().__init__(message)
         self.keys = keys
         self.located = located

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import SerializeAsAny
 
-from .errors import InputError, unknown
+from .errors import InputError, Keys, unknown
 from .nodes import Node
 from .ports import Port, Signature
 
@@ -15,7 +15,6 @@ MAX_NESTING = 64
 MAX_NODES = 100_000
 _NAME = r"[^\s.=>]+"
 _CONNECTION = re.compile(r"\s*(\S+?)\s*->\s*(\S+)\s*")
-Keys = tuple[str | int, ...]
 End = tuple[str, str]
 """A node's name and one of its ports."""
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from .errors import InputError, unknown
+from .errors import InputError, Keys, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -44,7 +44,7 @@ def reworded(error: ValidationError, model: type[BaseModel], kind: str) -> Input
     return InputError(f"{where}: {problem}" if where else problem, keys)
 
 
-def _names(model: type[BaseModel], keys: tuple[str | int, ...]) -> list[str]:
+def _names(model: type[BaseModel], keys: Keys) -> list[str]:
     for key in keys:
         if isinstance(key, str) and key in model.model_fields:
             model = next(_models(model.model_fields[key].annotation), model)

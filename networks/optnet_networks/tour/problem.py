@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from optnet import FloatArray, InputError, Message
-from optnet.documents import read_document
 from optnet.validation import validated
+from optnet_nodes.data_files import parse_data, read_problem_text
 
 MOST_CUSTOMERS = 2000
 Number = Annotated[float, Field(ge=-1e100, le=1e100, allow_inf_nan=False)]
@@ -111,7 +111,7 @@ class TourProblem(Message):
 def _read(source: Any) -> Any:
     if not isinstance(source, str | PathLike):
         return source
-    document = read_document(Path(source))
+    document = parse_data(read_problem_text(Path(source)), Path(source))
     try:
         if not isinstance(document.value, dict):
             raise InputError("expected a tour problem: a mapping with a depot and customers")

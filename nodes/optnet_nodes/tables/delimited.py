@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from optnet import InputError
-from optnet.documents import decode
+from optnet.reading import decode
 
 from .body import Plain, read_body
 from .dialect import SEPARATORS, Record, advice, find_separator, records, split, with_plain_lines, without_comments

@@ -1,11 +1,9 @@
 """Files, told apart by their first bytes, since an extension often lies."""
 
-import gzip
 import os
-import zlib
-from pathlib import Path
 
 from optnet import InputError
+from optnet.reading import read_bytes
 
 from .frames import frame_sheet
 from .settings import TableSettings
@@ -31,7 +29,7 @@ _NOT_TABLES = {
 
 def sheet_names(path: str | os.PathLike[str]) -> list[str]:
     """The sheets of a workbook. Any other file has none."""
-    content = _content(path)
+    content = read_bytes(path, MAX_BYTES, "a table")
     if not content.startswith(_WORKBOOK):
         return []
     from .workbooks import sheets_of
@@ -41,7 +39,7 @@ def sheet_names(path: str | os.PathLike[str]) -> list[str]:
 
 def read_file(path: str | os.PathLike[str], settings: TableSettings, as_written: bool) -> Sheet:
     """Read a text file, a workbook or a Parquet file."""
-    name, content = os.fspath(path), _content(path)
+    name, content = os.fspath(path), read_bytes(path, MAX_BYTES, "a table")
     if content.startswith(_WORKBOOK):
         from .workbooks import read_workbook
 
@@ -54,23 +52,6 @@ def read_file(path: str | os.PathLike[str], settings: TableSettings, as_written:
     from .delimited import read_delimited
 
     return read_delimited(content, name, settings, as_written)
-
-
-def _content(path: str | os.PathLike[str]) -> bytes:
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            pieces, size = [], 0
-            while not too_large and (piece := stream.read(1 << 28)):
-                pieces.append(piece)
-                size += len(piece)
-                too_large = size > MAX_BYTES
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    if too_large:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB for a table", located=True)
-    return b"".join(pieces)
 
 
 def _read_parquet(content: bytes, name: str) -> Sheet:

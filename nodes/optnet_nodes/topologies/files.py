@@ -1,16 +1,13 @@
 """Text files, plain or gzipped, and errors that name their lines."""
 
-import gzip
 import math
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from optnet import InputError, unknown
-from optnet.documents import decode
 
-MAX_BYTES = 256 << 20
+from ..data_files import read_problem_text
 
 
 def format_suffix(path: Path) -> str:
@@ -27,16 +24,7 @@ class TextFile:
 
     @classmethod
     def read(cls, path: Path) -> "TextFile":
-        try:
-            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}", located=True) from None
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a problem", located=True)
-        if not (text := decode(content, path)).strip():
-            raise InputError(f"{path} is empty", located=True)
-        return cls(path, text.replace("\r\n", "\n").replace("\r", "\n"))
+        return cls(path, read_problem_text(path))
 
     @property
     def name(self) -> str:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from optnet import InputError
+from optnet.errors import Keys
 
+from ..data_files import parse_data
 from .embedded import embedded_settings
 from .files import TextFile
 from .formats import file_format, topohub_name
 from .matrices import MATRICES
-from .native import Keys, parse_native
 
 MAX_FILES = 20
 _KEYS_WITH_PATHS = ("source", "nodes", "links", "demands")
@@ -54,7 +55,8 @@ def layers_of(given: Mapping[str, Any]) -> list[Layer]:
 def _native_layer(path: Path) -> Layer:
     """A native file's settings, in which a relative path starts from the file's own folder."""
     file = TextFile.read(path)
-    document, line = parse_native(file)
+    parsed = parse_data(file.text, path)
+    document, line = parsed.value, parsed.line
     if not isinstance(document, dict):
         found = "is empty" if document is None else "holds something else"
         raise file.error(line(()), f"a problem is a mapping with `links` and `demands`, but the file {found}")

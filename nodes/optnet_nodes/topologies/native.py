@@ -1,71 +1,16 @@
-"""The lists of the native format as arrays, and the YAML or JSON documents that hold them."""
+"""The lists of the native format as arrays."""
 
-import json
-import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from optnet import InputError, unknown
-from optnet.documents import parse_document
 
-from .files import TextFile, format_suffix
 from .geography import FIBRE_KM_PER_MS
 from .problem import CLASSES, Demands, Links, RoutingProblem, plain_demands
 from .settings import DemandEntry, LinkEntry, NodeEntry
-
-Keys = tuple[str | int, ...]
-MAX_YAML_CHARACTERS = 16 << 20
-_BETWEEN_JSON_VALUES = re.compile(r"[\s,:]*")
-
-
-def parse_native(file: TextFile) -> tuple[Any, Callable[[Keys], int]]:
-    """A document's value, and a function that finds the line of nested keys."""
-    try:
-        return json.loads(file.text, object_pairs_hook=_unique_keys), lambda keys: _json_line(file, keys)
-    except json.JSONDecodeError as error:
-        if format_suffix(file.path) == ".json":
-            raise file.error(error.lineno, f"not valid JSON: {error.msg}") from None
-    except (ValueError, RecursionError):
-        pass  # A repeated key, an endless number or deep nesting: the YAML parser names the line.
-    if len(file.text) > MAX_YAML_CHARACTERS:
-        raise file.error(1, f"not valid JSON, and above the limit of {MAX_YAML_CHARACTERS >> 20} MiB for YAML")
-    document = parse_document(file.text, str(file.path))
-    return document.value, document.line
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries = dict(pairs)
-    if len(entries) < len(pairs):
-        raise ValueError("repeated key")
-    return entries
-
-
-def _json_line(file: TextFile, keys: Keys) -> int:
-    """Walk down to the deepest of the keys that the text has."""
-    text, decode = file.text, json.JSONDecoder().raw_decode
-
-    def next_value(offset: int) -> int:
-        return _BETWEEN_JSON_VALUES.match(text, offset).end()  # type: ignore[union-attr]
-
-    def child(start: int, key: str | int) -> int | None:
-        offset, count = next_value(start + 1), 0
-        while text[start] in "[{" and text[offset] not in "]}":
-            name, end = decode(text, offset) if text[start] == "{" else (count, offset)
-            if name == key:
-                return next_value(end)
-            offset, count = next_value(decode(text, next_value(end))[1]), count + 1
-        return None
-
-    found = next_value(0)
-    for key in keys:
-        if (inner := child(found, key)) is None:
-            break
-        found = inner
-    return file.line_at(found)
 
 
 def loosely(name: str) -> str:

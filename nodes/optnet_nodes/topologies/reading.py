@@ -10,12 +10,13 @@ from pydantic import BeforeValidator
 from optnet import InputError, unknown
 from optnet.validation import validated
 
+from ..data_files import parse_data
 from . import supplements
 from .files import TextFile
 from .formats import Format, check_settings_apply, doubled, file_format, read_network, with_demand_file
 from .layers import layers_of, located, merged
 from .matrices import MATRICES, at_level, with_matrix
-from .native import demands_of, network_of, parse_native, with_nodes
+from .native import demands_of, network_of, with_nodes
 from .problem import RoutingProblem, checked, has_reverse
 from .settings import Entries, ProblemSettings
 from .shortest import connected
@@ -96,15 +97,16 @@ def _with_demands(problem: RoutingProblem, source: Any) -> RoutingProblem:
         return _from_entries(source, "demands", of_demands, problem.nodes)
     if kind != "native":
         return with_demand_file(problem, source, kind)
-    document, line = parse_native(file := TextFile.read(Path(source)))
-    nested = isinstance(document, dict)
-    entries = document.get("demands") if nested else document
+    file = TextFile.read(Path(source))
+    document = parse_data(file.text, file.path)
+    nested = isinstance(document.value, dict)
+    entries = document.value.get("demands") if nested else document.value
     if not isinstance(entries, list):
         raise file.error(1, "expected a list of demands, alone or under the key `demands`")
     try:
         return _from_entries(entries, "demands", of_demands)
     except InputError as error:
-        raise file.error(line(error.keys if nested else error.keys[1:]), error) from None
+        raise file.error(document.line(error.keys if nested else error.keys[1:]), error) from None
 
 
 def _from_entries(
