@@ -9,6 +9,7 @@ import numpy as np
 
 import optnet
 from optnet_nodes import FlowDeviation
+from optnet_nodes.routing.audit import audited
 from optnet_nodes.topologies import read_problem
 from optnet_nodes.topologies.peak import peak_utilization_range
 
@@ -66,3 +67,21 @@ def with_bounds(problem, slack):
     delays = np.zeros_like(problem.demands.rate_mbps)
     np.maximum.at(delays, equilibrium.routing.demand, equilibrium.path_delay_ms)
     return problem.replace(demands=problem.demands.replace(max_delay_ms=np.where(delays > 0, slack * delays, np.inf)))
+
+
+def planted_problem(seed, slack, model, max_paths=0, propagation_ms=0.0, **size):
+    """A problem with three classes, whose bounds are `slack` times the delays of a routing that is not optimal.
+
+    That routing is the best for other capacities, so meeting the bounds takes a search. Returns it too.
+    """
+    rng = np.random.default_rng(seed)
+    problem = random_problem(seed, slack=None, **{"peak": 0.55} | size)
+    links, count = problem.links, len(problem.demands.source)
+    links = links.replace(propagation_ms=rng.uniform(0, propagation_ms, len(links.source)))
+    demands = problem.demands.replace(max_paths=np.full(count, max_paths), service_class=rng.integers(3, size=count))
+    problem = problem.replace(links=links, demands=demands)
+    smaller = links.replace(capacity_mbps=links.capacity_mbps * rng.uniform(0.7, 1, len(links.source)))
+    routing = optnet.run(FlowDeviation(effort=0), problem=problem.replace(links=smaller), seed=0, jobs=1).routing
+    planted, bounds = audited(problem, routing, model, "congestion"), np.zeros(count)
+    np.maximum.at(bounds, routing.demand, slack * planted.path_delay_ms)
+    return problem.replace(demands=demands.replace(max_delay_ms=bounds)), planted

@@ -94,7 +94,7 @@ class Blame(Message):
     """Why a routing is not feasible, with the positions of the demands and links at fault, worst first."""
 
     cause: Literal["no-path", "bound", "cut", "overload", "delay", "limit", "unrouted"]
-    """Proofs are no-path, bound (below the empty network's delay) and cut. The others are faults of one routing."""
+    """No-path, bound (below the empty network's delay) and cut are proofs; so is delay, where the status says so."""
     message: str
     demands: tuple[int, ...] = ()
     links: tuple[int, ...] = ()

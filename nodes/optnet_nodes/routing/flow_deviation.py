@@ -20,7 +20,7 @@ class FlowDeviation(Router):
     gap: float = Field(default=1e-7, ge=1e-13, lt=1)
     """The relative gap at which flows count as optimal."""
     effort: NonNegativeFloat = Field(default=1.0, le=1e6)
-    """Scales the budget of the search for better choices of paths; 0 takes the first feasible routing."""
+    """Scales the budget of the search for better paths: 0 takes the first, and above 1 it looks wider."""
     max_iterations: PositiveInt | None = None
     """Return the best routing so far after this many steps."""
     max_seconds: PositiveFloat | None = None

@@ -1,10 +1,15 @@
+from unittest import mock
+
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from tests.benchmarks.routing_problems import random_problem
+from optnet_nodes.delay import MM1Delay, PriorityDelay
+from optnet_nodes.routing.solver.solve import Solver
+from tests.benchmarks.routing_problems import planted_problem, random_problem
 from tests.nodes.routing.cases import demand, link, route, two_links
 
+MODELS = [MM1Delay(), PriorityDelay()]
 CHAIN = [link("a", "b", 100), link("b", "c", 100)]
 
 
@@ -61,6 +66,42 @@ def test_without_a_proof_the_least_violating_routing_is_returned():
     assert verdict(result) == ("not-found", "delay", (0,))
     assert result.max_violation_ms == pytest.approx(10 / 22.5 - 0.42, abs=0.01)
     assert result.blame.links
+
+
+@pytest.mark.parametrize(("bound", "status"), [(0.399, "infeasible"), (0.401, "feasible")])
+def test_a_bound_below_the_least_mean_delay(bound, status):
+    """No link is unavoidable, but the best is 75 Mbit/s on each, which takes 10 / 25 ms."""
+    result = route({"links": [link("a", "b", 100)] * 2, "demands": [demand("a", "b", 150, max_delay_ms=bound)]})
+    assert result.status == status
+    assert result.path_delay_ms == pytest.approx([0.4, 0.4], rel=1e-3)
+
+
+@pytest.mark.parametrize(("bound", "status"), [(0.499, "infeasible"), (0.501, "feasible")])
+def test_load_that_no_routing_avoids(bound, status):
+    """The large demand has no bound, and its detour does not avoid the link a -> b, which takes 10 / (100 - 80) ms."""
+    demands = [demand("a", "b", 1, max_delay_ms=bound), demand("a", "c", 79)]
+    result = route({"links": [*CHAIN, link("b", "c", 100)], "demands": demands})
+    assert result.status == status
+    assert status == "feasible" or (result.blame.links[0], "needs 0.5 ms" in result.blame.message) == (0, True)
+
+
+def test_a_path_that_is_too_long_counts_neither_in_a_cut_nor_in_the_lower_bound():
+    links = [link("a", "b", 100), link("a", "b", 100, propagation_ms=50)]
+    result = route({"links": links, "demands": [demand("a", "b", 80, max_delay_ms=10)]})
+    assert (result.objective, result.lower_bound) == pytest.approx((4, 4))
+    result = route({"links": links, "demands": [demand("a", "b", 101, max_delay_ms=10)]})
+    assert (*verdict(result), result.blame.links) == ("infeasible", "cut", (0,), (0,))
+
+
+@given(seed=st.integers(0, 10_000), propagation=st.sampled_from([0, 2]), model=st.sampled_from(MODELS))
+def test_no_proof_or_lower_bound_contradicts_a_known_routing(seed, propagation, model):
+    problem, planted = planted_problem(seed, 1.0, model, propagation_ms=propagation, nodes=6, edges=8, demands=8)
+    assume(planted.status == "feasible")
+    # The proofs are sought only where the search fails, which here it is made to.
+    with mock.patch.object(Solver, "_attempt", lambda solver, stiffness: solver._keep_violating()):
+        result = route(problem, model=model)
+    assert result.status != "infeasible"
+    assert result.lower_bound <= planted.objective * (1 + 1e-9)
 
 
 def test_an_unsplittable_demand_is_not_called_infeasible():

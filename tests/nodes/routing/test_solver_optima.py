@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
+from optnet_nodes.delay import MM1Delay
 from optnet_nodes.topologies import read_problem
-from tests.benchmarks.routing_problems import TRAFFIC_OPTIMA, random_problem, road_problem
+from tests.benchmarks.routing_problems import TRAFFIC_OPTIMA, planted_problem, random_problem, road_problem
 from tests.nodes.routing.cases import assert_valid, best_on, incidence, route
 
 SEEDS = st.integers(0, 10_000)
@@ -48,7 +49,18 @@ def test_unsplit_routing_matches_brute_force(seed, slack):
         assert_valid(result)
         assert result.objective == pytest.approx(values.min(), rel=1e-4)
     else:
-        assert result.status == "not-found"
+        assert result.status != "feasible"
+
+
+@pytest.mark.parametrize("seed", [263, 265])
+def test_an_unsplit_routing_is_found_where_moving_single_paths_is_stuck(seed):
+    assert_valid(route(planted_problem(seed, 1.01, MM1Delay(), max_paths=1)[0]))
+
+
+def test_more_effort_leaves_a_local_optimum():
+    """The better routing is also what a start from the equilibrium leads to."""
+    problem = random_problem(20221)
+    assert route(problem, effort=2).objective == pytest.approx(32.07203, rel=1e-5)
 
 
 @given(seed=SEEDS, hops=st.sampled_from([0, 3]), objective=st.sampled_from(["peak-utilization", "total-utilization"]))
@@ -100,7 +112,7 @@ def test_best_known_objectives(real_data):
             result = route(read_problem(real_data / "routing" / f"{row['problem']}.json"))
             assert_valid(result)
             assert result.objective <= float(row["best_known"]) * 1.0001
-            assert result.lower_bound == pytest.approx(float(row["without_delay_bounds"]), rel=1e-5)
+            assert result.lower_bound >= float(row["without_delay_bounds"]) * (1 - 1e-5)
 
 
 @pytest.mark.parametrize("name", ["SiouxFalls", "Anaheim", "Winnipeg"])

@@ -33,7 +33,7 @@ def tighten(flows: Flows, stiffness: float, lateness: float, classic: bool = Fal
         else:
             for _ in range(2):
                 flows.step()
-            if flows.generate(stiffness)[1]:
+            if flows.generate(stiffness):
                 flows.step()
         if flows.reading.past_knee:
             flows.sharpen()

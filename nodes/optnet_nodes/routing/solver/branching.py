@@ -6,6 +6,7 @@ then settles whatever that upsets: a path is either pinned, and must meet its bo
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,6 @@ from .merit import price_paths
 from .state import ENFORCED, PINNED
 
 _LEAST_GAIN = 3e-5
-_NEIGHBOURS = 7
 _MOST_DECISIONS = 2_000
 _NODES = 200
 _DEPTH = 100
@@ -33,6 +33,20 @@ _LATENESS_RELIEVED = 0.05
 """A guess at how much later a path gets without its bound, to rank decisions."""
 
 
+class _Scope(NamedTuple):
+    """How far a search looks."""
+
+    neighbours: int
+    """The decisions that are reopened with a reversal."""
+    least_closeness: float
+    markup: float
+    """Paths up to this multiple of a demand's cheapest are candidates."""
+    copies: int
+
+
+_NEAR, _FAR = _Scope(7, 0.0, 1.4, 12), _Scope(100, -1.0, 2.0, 30)
+
+
 class Brancher:
     """A search within a budget of steps. `keep` hears of every better routing, which the flows then hold."""
 
@@ -41,29 +55,36 @@ class Brancher:
         self._end = flows.iterations + steps
         self._target, self._nodes = 0.0, 0
 
-    def improve(self) -> None:
-        """Improve a feasible routing until no reversal gains or the steps are spent."""
-        flows = self.flows
+    def improve(self, thorough: bool) -> None:
+        """Improve a feasible routing until no reversal gains or the steps are spent.
+
+        A `thorough` search then reopens distant decisions too, which takes about three times as long.
+        """
+        flows, scope = self.flows, _NEAR
         while flows.iterations < self._end:
-            self._add_runners_up()
+            self._add_runners_up(scope)
             best, self._target = flows.snapshot(), flows.value() - _LEAST_GAIN * flows.scale()
-            if not self._reverse_one():
-                flows.restore(best)
+            if self._reverse_one(scope):
+                complete(flows, self.min_share, _LEAST_GAIN / 10)
+                self.keep()
+                scope = _NEAR
+                continue
+            flows.restore(best)
+            if scope is _FAR or not thorough:
                 return
-            complete(flows, self.min_share, _LEAST_GAIN / 10)
-            self.keep()
+            scope = _FAR
 
     def find(self, target: float) -> bool:
         """Seek any feasible routing whose merit is below `target`, with every decision open."""
-        self._add_runners_up()
+        self._add_runners_up(_NEAR)
         self._target, self._nodes = target, self._end
         self.flows.remeasure(bounds=PINNED, stiffness=self.stiffness)
         return self._explore(_DEPTH)
 
-    def _add_runners_up(self) -> None:
-        self.flows.generate(3 * unit_stiffness(self.flows), markup=1.4, copies=12)
+    def _add_runners_up(self, scope: _Scope) -> None:
+        self.flows.generate(3 * unit_stiffness(self.flows), scope.markup, scope.copies)
 
-    def _reverse_one(self) -> bool:
+    def _reverse_one(self, scope: _Scope) -> bool:
         flows = self.flows
         decisions, kept, shut = self._decisions()
         closeness = self._closeness(decisions)
@@ -74,7 +95,8 @@ class Brancher:
                 break
             # The earlier decisions stay, since their reversals have been searched.
             later = closeness[place, place + 1 :]
-            reopened = decisions[place + 1 :][np.argsort(-later, kind="stable")[: min(_NEIGHBOURS, (later > 0).sum())]]
+            count = min(scope.neighbours, np.count_nonzero(later > scope.least_closeness))
+            reopened = decisions[place + 1 :][np.argsort(-later, kind="stable")[:count]]
             flows.restore(root)
             paths = flows.pool.paths
             paths["pinned"], paths["banned"] = kept, shut
@@ -108,12 +130,7 @@ class Brancher:
     def _closeness(self, decisions: Ints) -> Floats:
         """How much each two paths have in common: links, the more the busier, and their demand."""
         pool, slope = self.flows.pool, self.flows.loads.slope
-        crossing = np.zeros((len(decisions), len(slope)))
-        for row, (first, end) in enumerate(
-            zip(pool.paths["first"][decisions], pool.paths["end"][decisions], strict=True)
-        ):
-            crossing[row, pool.hops[first:end]] = 1
-        crossing *= np.sqrt(np.abs(slope).max(axis=(1, 2))) + 1e-100
+        crossing = self.flows.paths.incidence(decisions) * (np.sqrt(np.abs(slope).max(axis=(1, 2))) + 1e-100)
         crossing /= np.linalg.norm(crossing, axis=1, keepdims=True)
         owner = pool.paths["demand"][decisions]
         return np.asarray(crossing @ crossing.T + 0.3 * (owner == owner[:, None]))

@@ -10,10 +10,11 @@ from optnet import InputError
 
 from ...delay.contract import DelayModel, Floats
 from ...topologies.problem import RoutingProblem
+from ..audit import BOUND_TOLERANCE
 from .detours import DETOUR, WATCH, Model
 from .merit import add_loads, measure, move, price_paths
 from .newton import MEMBER, Block, plan
-from .paths import Paths
+from .paths import Paths, punctual_query
 from .pricing import ONLY_CHEAPER, Query
 from .state import LINK, Loads, Merit, Pool
 
@@ -68,7 +69,7 @@ class Flows:
         self.paths = Paths(problem, model.by_class)
         self.iterations = 0
         self._halted = halted
-        self._delays = model.on(problem)
+        self.link_delays = model.on(problem)
         links = np.zeros(len(problem.links.source), LINK)
         links["capacity"], links["propagation"] = problem.links.capacity_mbps, problem.links.propagation_ms
         links["margin"] = _FIRST_MARGIN
@@ -82,6 +83,9 @@ class Flows:
         )
         self._room = (-1, -1, -1)
         self.reload()
+        self.empty_delay = self.loads.delay.copy()
+        self.confined = False
+        """Whether the relaxation leaves out the paths that are late even in the empty network."""
 
     @property
     def pool(self) -> Pool:
@@ -107,6 +111,10 @@ class Flows:
         """The change in the merit that doubles the objective, to first order. A moved pole stands for the peak."""
         return self.value() if self.merit.pole == 1 else self.reading.turnover
 
+    def delays_under(self, loads: Floats) -> Floats:
+        """The links' delays, with propagation, under other loads."""
+        return np.asarray(self.link_delays(loads)[0] + self.problem.links.propagation_ms[:, None])
+
     def reload(self) -> None:
         """Add up the loads afresh, after a change to the paths."""
         self.loads.origin.fill(0.0)
@@ -120,12 +128,35 @@ class Flows:
             self.merit = self.merit._replace(**changes)  # type: ignore[arg-type]
         self.reading = Reading(*measure(self.pool, self.loads, self.merit, True, update))
 
-    def generate(self, stiffness: float, markup: float = ONLY_CHEAPER, copies: int = 1) -> tuple[float, bool]:
-        """Add cheaper paths. Return the cost of all demands on their cheapest, and whether any path is new."""
-        prices, grown = self.paths.generate(Query(self.loads.cost, self.loads.delay, stiffness, markup, copies))
+    def add_paths(self, query: Query) -> tuple[Floats, bool]:
+        """Return each demand's least price, and whether any path is new."""
+        prices, grown = self.paths.generate(query)
         if grown:
             self.reload()
-        return float(prices @ self.pool.demands["rate"]), grown
+        return prices, grown
+
+    def generate(self, stiffness: float, markup: float = ONLY_CHEAPER, copies: int = 1) -> bool:
+        """Add cheaper paths, with a toll on lateness. Return whether any is new."""
+        return self.add_paths(Query(self.loads.cost, self.loads.delay, stiffness, markup, copies))[1]
+
+    def generate_relaxed(self) -> float:
+        """Add the relaxation's cheapest paths, and return what all demands would cost on them."""
+        prices, _ = self.add_paths(punctual_query(self.loads.cost, self.empty_delay if self.confined else None))
+        return float(prices @ self.pool.demands["rate"])
+
+    def confine(self) -> bool:
+        """If a used path is late even in the empty network, do without all such paths from now on."""
+        paths, bound = self.pool.paths, self.pool.demands["bound"]
+        price_paths(self.pool, self.loads._replace(cost=self.empty_delay))
+        bound = np.where(self.paths.loosest_bounds() > bound, np.inf, bound)
+        hopeless = paths["price"] > bound[paths["demand"]] * (1 + 3 * BOUND_TOLERANCE)
+        if not paths["rate"][hopeless].any():
+            return False
+        self.confined = True
+        self.paths.drop(hopeless)
+        self.generate_relaxed()
+        self.reload()
+        return True
 
     def step(self, needed: float = 0.0) -> float:
         """Take one step among the known paths, and return the gain that its model promised.
@@ -148,7 +179,8 @@ class Flows:
     def deviate(self) -> float:
         """The step of Fratta, Gerla and Kleinrock: move one share of all traffic to the cheapest paths."""
         self.count()
-        self.generate(self.merit.stiffness)
+        if self.merit.stiffness:  # the relaxation has just added its own
+            self.generate(self.merit.stiffness)
         paths, loads = self.pool.paths, self.loads
         price_paths(self.pool, loads)
         rates = paths["rate"].copy()
@@ -194,7 +226,7 @@ class Flows:
     def _go(self, length: float, release: bool = False) -> None:
         pool, loads = self.pool, self.loads
         move(pool, loads, self.merit, length)
-        loads.queueing[...], loads.slope[...] = self._delays(loads.stable)
+        loads.queueing[...], loads.slope[...] = self.link_delays(loads.stable)
         self.reading = Reading(*measure(pool, loads, self.merit, release, False))
         if not math.isfinite(self.reading.turnover + self.reading.penalty):
             raise InputError(f"the delay model {self.model.name} gave a delay or a slope that is not finite")

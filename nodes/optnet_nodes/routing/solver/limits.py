@@ -81,7 +81,7 @@ def complete(flows: Flows, min_share: float, gap: float) -> None:
     """Bring new paths that meet their bounds into a feasible routing, while they gain more than `gap`."""
     for _ in range(_ROUNDINGS):
         before, value = flows.snapshot(), flows.value()
-        if not flows.generate(_FORBIDDING)[1]:
+        if not flows.generate(_FORBIDDING):
             return
         if not settle(flows, min_share) or flows.value() > value:
             flows.restore(before)
@@ -114,7 +114,7 @@ def _impose(flows: Flows, chosen: Ints) -> None:
 def reroute(flows: Flows, tries: int) -> None:
     """Move whole paths of demands at their limits, while that lowers the merit, and again after random moves."""
     end, rng = flows.iterations + tries, optnet.rng()
-    while _descend(flows, end) and flows.generate(flows.merit.stiffness)[1]:
+    while _descend(flows, end) and flows.generate(flows.merit.stiffness):
         flows.step()
     best, least = flows.snapshot(), _merit(flows)
     while flows.iterations < end and len(moves := _whole_moves(flows)[0]):

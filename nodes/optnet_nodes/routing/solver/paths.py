@@ -1,14 +1,18 @@
 """The pool of paths, and the searches that add to it."""
 
+import math
+
 import numpy as np
+from numpy.typing import NDArray
 
 import optnet
 
 from ...delay.contract import Floats
 from ...topologies.problem import RoutingProblem
+from ..audit import BOUND_TOLERANCE
 from ..contract import Ints, Routing
 from .pricing import ARC, LABEL, NEEDS_HOPS, NEEDS_LABELS, NODE, OFFER, UNLIMITED, Graph, Query, find_offers, merge
-from .state import DEMAND, PATH, Indices, Pool
+from .state import DEMAND, PATH, Indices, Pool, Records
 
 _ARCS_PER_CALL = 1_000_000
 _MOST_LABELS = 20_000_000
@@ -43,9 +47,25 @@ class Paths:
         self.pool = Pool(demands, np.zeros(len(demands) + 1, np.uint32), np.zeros(0, PATH), np.empty(0, np.uint32))
         self.graph = _graph(problem, demands["source"].astype(np.int64) * len(problem.classes) + demands["service"])
 
-    def cheapest(self, cost: Floats) -> Floats:
-        """Each demand's least `cost[link, class]` over all paths within its hop limit; infinite without a path."""
-        return self._search(self.pool._replace(first=np.zeros_like(self.pool.first)), Query(cost, cost, 0.0))
+    def loosest_bounds(self) -> Floats:
+        """Each demand's bound, or a higher one that a start gave one of its paths."""
+        bound: Floats = self.pool.demands["bound"].copy()
+        np.maximum.at(bound, self.pool.paths["demand"], self.pool.paths["bound"])
+        return bound
+
+    def cheapest(self, cost: Floats, delay: Floats | None = None) -> Floats:
+        """Each demand's least `cost[link, class]` within its hop limit and, under `delay`, its bound; or infinity."""
+        demands = self.pool.demands.copy()
+        demands["bound"] = self.loosest_bounds()
+        pool = self.pool._replace(demands=demands, first=np.zeros_like(self.pool.first))
+        return self._search(pool, punctual_query(cost, delay))
+
+    def crossings(self, links: Ints, delay: Floats, punctual: bool) -> Floats:
+        """How many of `links` each demand must cross, if `punctual` on a path that meets its bound under `delay`."""
+        # Delay breaks the ties, among which a search would find each node again and again.
+        cost = delay / (2 * delay.sum() or 1.0)
+        cost[links] += 1.0
+        return np.floor(self.cheapest(cost, delay if punctual else None))
 
     def generate(self, query: Query) -> tuple[Floats, bool]:
         """Add each demand's cheapest path, with lateness tolled. Return the prices, and whether any path is new."""
@@ -64,15 +84,15 @@ class Paths:
         kept = np.flatnonzero(owner >= 0)
         kept = kept[start.hops[kept] <= demands["max_hops"][owner[kept]]]
         kept = kept[np.argsort(owner[kept], kind="stable")]
-        owner, rate = owner[kept], start.rate_mbps[kept]
-        rate = np.where(np.bincount(owner, rate)[owner] > 0, rate, 1.0)
         paths = np.zeros(len(kept), PATH)
-        paths["demand"], paths["first"], paths["end"] = owner, start.start[kept], start.start[kept + 1]
-        paths["rate"] = rate / np.bincount(owner, rate)[owner] * demands["rate"][owner]
-        paths["bound"] = start.bounds(self.problem)[kept]
-        first = np.searchsorted(owner, np.arange(len(demands) + 1)).astype(np.uint32)
-        self.pool, self.filled = Pool(demands, first, paths, start.links.astype(np.uint32)), len(start.links)
-        self.longest = int(start.hops.max(initial=0))
+        paths["demand"], paths["first"], paths["end"] = owner[kept], start.start[kept], start.start[kept + 1]
+        paths["rate"], paths["bound"] = start.rate_mbps[kept], start.bounds(self.problem)[kept]
+        self._replace_paths(paths, start.links.astype(np.uint32))
+        self.filled, self.longest = len(start.links), int(start.hops.max(initial=0))
+
+    def drop(self, unwanted: NDArray[np.bool_]) -> None:
+        """Forget some paths. Their demands' other paths take the traffic, if there are any."""
+        self._replace_paths(self.pool.paths[~unwanted], self.pool.hops)
 
     def shares(self) -> Floats:
         """Each path's share of its demand."""
@@ -82,6 +102,13 @@ class Paths:
         """How many paths each demand uses."""
         paths = self.pool.paths
         return np.bincount(paths["demand"][paths["rate"] > 0], minlength=len(self.positions))
+
+    def incidence(self, chosen: Ints) -> Floats:
+        """A row per chosen path, with 1 for each of its links."""
+        rows, paths = np.zeros((len(chosen), len(self.graph.arcs))), self.pool.paths
+        for row, first, end in zip(rows, paths["first"][chosen], paths["end"][chosen], strict=True):
+            row[self.pool.hops[first:end]] = 1
+        return rows
 
     def least_by_demand(self, values: Floats) -> Ints:
         """For each demand, its path with the least of `values`."""
@@ -107,6 +134,12 @@ class Paths:
             max_delay_ms=None if np.array_equal(bound, given.max_delay_ms[demand[order]]) else bound,
         )
 
+    def _replace_paths(self, paths: Records, hops: Indices) -> None:
+        demands, owner = self.pool.demands, paths["demand"]
+        rate = np.where(np.bincount(owner, paths["rate"])[owner] > 0, paths["rate"], 1.0)
+        paths["rate"] = rate / np.bincount(owner, rate)[owner] * demands["rate"][owner]
+        self.pool = Pool(demands, np.searchsorted(owner, np.arange(len(demands) + 1)).astype(np.uint32), paths, hops)
+
     def _search(self, pool: Pool, query: Query) -> Floats:
         group, groups, filled = 0, len(self.graph.groups) - 1, self.filled
         while group < groups:
@@ -130,6 +163,11 @@ class Paths:
         count, self.filled = merge(old, self.graph.offers, len(old.paths) <= _SMALL_POOL, new)
         self.pool = new._replace(paths=new.paths[:count])
         self.longest = max(self.longest, int((self.pool.paths["end"] - self.pool.paths["first"]).max()))
+
+
+def punctual_query(cost: Floats, delay: Floats | None) -> Query:
+    """For the cheapest paths or, with a `delay`, the cheapest that an audit might pass under it."""
+    return Query(cost, cost, 0.0) if delay is None else Query(cost, delay / (1 + 2 * BOUND_TOLERANCE), math.inf)
 
 
 def _graph(problem: RoutingProblem, group_keys: Ints) -> Graph:

@@ -61,7 +61,7 @@ class Query(NamedTuple):
     cost: Floats
     delay: Floats
     stiffness: float
-    """Of the toll on lateness."""
+    """Of the toll on lateness. An infinite one shuts out new paths that are late, and leaves the known ones be."""
     markup: float = ONLY_CHEAPER
     """A new path is offered below this multiple of the demand's cheapest known."""
     copies: int = 1
@@ -108,7 +108,7 @@ def _known_price(pool: Pool, query: Query, index: int) -> float:
     for number in range(pool.first[index], pool.first[index + 1]):
         path = pool.paths[number]
         price = path_sum(query.cost, demand.service, pool.hops, path.first, path.end)
-        if query.stiffness > 0 and not path.multiplier > 0:
+        if 0 < query.stiffness < math.inf and not path.multiplier > 0:
             price += _toll(demand, query.stiffness, path.lateness)
         if price < least and not path.banned:
             least = price
@@ -145,14 +145,8 @@ def _search(graph: Graph, query: Query, demand: Record, highest: float, timed: b
             delay = label.delay + query.delay[arc.link, demand.service] if timed else 0.0
             if query.copies == 1 and cost >= head.cost and delay >= head.delay and (not counted or hops >= head.hops):
                 continue
-            new.cost, new.delay, new.hops, new.node, new.link, new.parent = (
-                cost,
-                delay,
-                hops,
-                arc.head,
-                arc.link,
-                current,
-            )
+            new.cost, new.delay, new.hops = cost, delay, hops
+            new.node, new.link, new.parent = arc.head, arc.link, current
             if cost >= highest or (head.settled >= 0 and _is_matched(labels, head.settled, new, query.copies, counted)):
                 continue
             if query.copies > 1 and _is_loop(labels, new):

@@ -1,9 +1,8 @@
-"""Proofs that no routing is feasible."""
+"""Proofs that the demands cannot be carried."""
 
 import numpy as np
 
-from ...delay.contract import Floats
-from ..audit import BOUND_TOLERANCE, and_others, demand_name, link_name
+from ..audit import and_others, demand_name, link_name
 from ..contract import Blame, Ints
 from .flows import Flows
 from .pricing import UNLIMITED
@@ -20,25 +19,6 @@ def unreachable(flows: Flows) -> Blame | None:
     limit = f" within its hop limit of {hops}" if 0 < hops < UNLIMITED else ""
     message = f"{demand_name(flows.problem, lacking[0])} has no path{limit}{and_others(lacking)}"
     return Blame(cause="no-path", message=message, demands=tuple(lacking.tolist()))
-
-
-def too_tight(flows: Flows, empty_delay: Floats) -> Blame | None:
-    """Bounds below the delay of the empty network, which load can only raise."""
-    bound = flows.pool.demands["bound"].copy()
-    np.maximum.at(bound, flows.pool.paths["demand"], flows.pool.paths["bound"])
-    if not np.isfinite(bound).any():
-        return None
-    fastest = flows.paths.cheapest(empty_delay)
-    late = np.flatnonzero(fastest > bound * (1 + BOUND_TOLERANCE))
-    if not len(late):
-        return None
-    late = late[np.argsort(bound[late] / fastest[late], kind="stable")]
-    demands = flows.paths.positions[late]
-    message = (
-        f"{demand_name(flows.problem, demands[0])} has a bound of {bound[late[0]]:.6g} ms, but needs "
-        f"{fastest[late[0]]:.6g} ms in the empty network{and_others(late)}"
-    )
-    return Blame(cause="bound", message=message, demands=tuple(demands.tolist()))
 
 
 def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
@@ -63,8 +43,8 @@ def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
     if not proved:
         return None
     message = (
-        f"the demands need at least {cheapest / (weights @ capacity):.2%} of a weighted cut, "
-        f"whose fullest links are {_listed(flows, full)}"
+        f"{_condition(flows)}the demands need at least {cheapest / (weights @ capacity):.2%} of a weighted cut, "
+        f"whose fullest links are {listed_links(flows, full)}"
     )
     return Blame(
         cause="cut", message=message, demands=tuple(_crossing(flows, full)[1].tolist()), links=tuple(full.tolist())
@@ -77,20 +57,23 @@ def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
     if needed < capacity * (1 - 1e-14):
         return None
     message = (
-        f"the demands must put {needed:.6g} Mbit/s on a cut whose capacity is {capacity:.6g} Mbit/s: "
-        f"{_listed(flows, links)}"
+        f"{_condition(flows)}the demands must put {needed:.6g} Mbit/s on a cut whose capacity is {capacity:.6g} Mbit/s: "
+        f"{listed_links(flows, links)}"
     )
     return Blame(cause="cut", message=message, demands=tuple(demands.tolist()), links=tuple(links.tolist()))
 
 
 def _crossing(flows: Flows, links: Ints) -> tuple[float, Ints]:
     """The least total load on `links`, and the demands that cannot avoid them, largest first."""
-    weights = np.zeros_like(flows.loads.cost)
-    weights[links] = 1.0
-    load = flows.paths.cheapest(weights) * flows.pool.demands["rate"]
+    load = flows.paths.crossings(links, flows.empty_delay, flows.confined) * flows.pool.demands["rate"]
     return float(load.sum()), flows.paths.positions[np.argsort(-load, kind="stable")[: np.count_nonzero(load)]]
 
 
-def _listed(flows: Flows, links: Ints) -> str:
+def _condition(flows: Flows) -> str:
+    return "on the paths that are short enough for their bounds, " if flows.confined else ""
+
+
+def listed_links(flows: Flows, links: Ints) -> str:
+    """The first few links, as a message names them."""
     more = f" and {len(links) - _LISTED_LINKS} more" if len(links) > _LISTED_LINKS else ""
     return ", ".join(link_name(flows.problem, link) for link in links[:_LISTED_LINKS]) + more

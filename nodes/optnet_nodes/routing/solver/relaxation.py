@@ -1,4 +1,4 @@
-"""The convex problem that remains without delay bounds and limits on paths."""
+"""The convex problem without limits on paths, and with delay bounds ignored or judged in the empty network."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ def relax(flows: Flows, objective: Objective, gap: float, found: Relaxation, cla
     least, waited = 1.0, 0
     for _ in range(_MOST_CLASSIC_STEPS if classic else _MOST_ROUNDS):
         turnover, past_knee = flows.reading.turnover, flows.reading.past_knee
-        cheapest, _ = flows.generate(0.0)
+        cheapest = flows.generate_relaxed()
         found.gap = max(1 - cheapest / turnover, 0.0) if turnover > 0 else 0.0
         found.lower_bound = max(found.lower_bound, lower_bound(flows, objective, cheapest))
         optnet.progress("routing", flows.iterations)

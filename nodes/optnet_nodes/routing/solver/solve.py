@@ -7,10 +7,13 @@ from typing import NamedTuple
 from ..contract import Objective, Routing, RoutingRequest
 from .bounds import LATENESS_TOLERANCE, tighten, unit_stiffness
 from .branching import Brancher
+
+from .delay_proofs import too_tight, total_delay, unavoidable_load
 from .flows import Flows, HaltedError, Snapshot
 from .limits import complete, dive, merge_thin, reroute, settle
 from .objectives import first_merit, narrow, objective_value
-from .proofs import too_tight, unreachable
+from .placement import place_whole
+from .proofs import unreachable
 from .relaxation import Relaxation, relax
 from .state import BY_SHARE, ENFORCED, IGNORED
 
@@ -58,18 +61,19 @@ class Solver:
 
     def _solve(self) -> None:
         flows, found, options = self.flows, self.relaxation, self.options
-        empty_delay = flows.loads.delay.copy()
         if self.request.start is not None:
             flows.paths.adopt(self.request.start)
             flows.reload()
-        flows.generate(0.0)
-        found.proof = unreachable(flows) or too_tight(flows, empty_delay)
+        flows.generate_relaxed()
+        found.proof = unreachable(flows) or too_tight(flows)
         if found.proof:
             return
         if self.objective == "peak-utilization" and not flows.merit.hard_capacity:
             flows.remeasure(pole=1.5 * float(flows.utilization.max()))
         given = flows.snapshot()
         relax(flows, self.objective, options.gap, found, options.classic)
+        if not found.proof and flows.confine():
+            relax(flows, self.objective, options.gap, found, options.classic)
         if found.proof or flows.reading.past_knee:
             return
         smooth = flows.snapshot()
@@ -80,6 +84,12 @@ class Solver:
         self.relaxed = False
         if self._find_feasible(given, smooth):
             self._refine()
+            return
+        flows.restore(smooth)
+        found.proof = total_delay(flows)
+        if not found.proof and self._best is not None:
+            flows.restore(self._best)
+            found.proof = unavoidable_load(flows)
 
     def _relaxation_is_feasible(self) -> bool:
         flows = self.flows
@@ -92,7 +102,7 @@ class Solver:
         return punctual and unharmed and bool((flows.paths.used() <= flows.paths.limits).all())
 
     def _find_feasible(self, given: Snapshot, smooth: Snapshot) -> bool:
-        """Try from the user's start, from the relaxation's flows, from an equilibrium, and by branching."""
+        """Try from the user's start, from the relaxation, by backtracking, from an equilibrium, and by branching."""
         flows = self.flows
         flows.restore(smooth)
         unit, value = unit_stiffness(flows), flows.value()
@@ -102,6 +112,8 @@ class Solver:
                 return True
             flows.restore(smooth)
         if self._attempt(3 * unit):
+            return True
+        if flows.paths.limited and self._place_afresh(100 * unit):
             return True
         # At an equilibrium no demand has a faster path, so bounds that are hard to meet are often met near one.
         flows.restore(smooth._replace(merit=first_merit("equilibrium", flows.model)))
@@ -139,6 +151,20 @@ class Solver:
             flows.restore(soft)
         return False
 
+    def _place_afresh(self, stiffness: float) -> bool:
+        """Go on from the least violating routing by moving whole paths."""
+        flows = self.flows
+        if self._best is None:
+            return False
+        flows.restore(self._best)
+        if not place_whole(flows, 3 * self._steps() + 200):
+            return False
+        flows.remeasure(stiffness=stiffness)
+        if not settle(flows, self.request.min_share):
+            return False
+        self._keep()
+        return True
+
     def _impose_limits(self, lateness: float) -> None:
         flows = self.flows
         dive(flows)
@@ -171,7 +197,8 @@ class Solver:
             self._keep()
             stiffness = min(flows.merit.stiffness, 100 * unit_stiffness(flows))
             if width % 3 == 0 and steps >= _LEAST_SEARCH_STEPS:
-                Brancher(flows, min_share, stiffness, steps // (1 + width), self._keep).improve()
+                brancher = Brancher(flows, min_share, stiffness, steps // (1 + width), self._keep)
+                brancher.improve(thorough=self.options.effort > 1)
             flows.remeasure(stiffness=stiffness)
             if not narrow(flows, self.objective, self.options.gap) or not settle(flows, min_share):
                 break
