@@ -1,42 +1,39 @@
 """Route, replay, correct the model where it was wrong, and route again, until a fresh replay confirms the bounds."""
 
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 import optnet
 from optnet import Message, Node, calls, serves
 from optnet_nodes.delay import DelayModel
+from optnet_nodes.delay.contract import Floats
 from optnet_nodes.queueing import Replay, ReplayRequest
 from optnet_nodes.queueing.intervals import SETTLED_MEMORIES
+from optnet_nodes.queueing.layout import Layout
 from optnet_nodes.queueing.simulator import Confidence, Packets
 from optnet_nodes.routing import RoutingRequest, RoutingResult
 from optnet_nodes.routing.audit import audited
 
+from .budget import OVERRUN, Budget
 from .correction import Corrections
 
-_LEAST_PACKETS = 1_000_000
-_WANTED_ERRORS = 0.01, 0.025
-"""The relative standard error of the tight paths in a confirming replay: the aim, and the most that is tolerable."""
-_FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 5, 1.3
-"""Correcting replays grow from the first share of a confirming one to the last."""
-_SPARE_ERRORS = 3.5
-"""Paths are routed this many standard errors below the point at which confirmation would just fail."""
-_BUDGET = 4
-"""Times `packets`: the most for all correcting replays together, and for one that a slow queue draws out."""
-_LEAST_MARGIN, _WIDEST_MARGIN = 0.015, 0.25
-_WORTHWHILE_GAIN = 1e-3
+_FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 4, 1.3
+"""Correcting replays grow from the first share of the longest confirming one to the last share of the planned one."""
+_LEAST_GAIN = 1e-3
+_DOUBLING_ROUNDS = 6
+"""The tolerance grows by its first value in so many rounds, so that the routing comes to rest."""
 _PATIENCE, _FAR = 6, 1.15
 """After so many rounds without progress, a routing with a delay of so many times its bound is given up."""
 
 
 class Refinement(Message):
-    """A request, a model to correct, and the replay of a first routing."""
+    """A request, a model to correct, and the replays of first routings, the last of which is the one to improve."""
 
     request: RoutingRequest
     model: DelayModel
-    replay: Replay
+    replays: tuple[Replay, ...]
 
 
 class Round(Message):
@@ -72,6 +69,26 @@ def usable(result: RoutingResult) -> bool:
     return result.objective is not None and (result.blame is None or result.blame.cause in {"delay", "bound"})
 
 
+class Proposal(NamedTuple):
+    """A routing, the margins that it was asked to keep, and the length of a replay that they would suit."""
+
+    routed: RoutingResult
+    margins: Floats
+    packets: int
+    good_enough: float = np.inf
+    """The objective below which the present routing is not worth leaving for this one."""
+
+    @property
+    def cost(self) -> float:
+        return self.routed.objective or 0.0 if self.routed.status == "feasible" else np.inf
+
+
+class Affordability(Message):
+    """Why no replay within the budget could confirm a routing, if none could."""
+
+    obstacle: str | None = None
+
+
 class ClosedLoop(Node):
     """Corrects a delay model by replays of its routings, until a replay on fresh random numbers confirms one."""
 
@@ -83,6 +100,8 @@ class ClosedLoop(Node):
     """The most routings."""
     packets: Packets = 120_000_000
     """The longest confirming replay, unless queues are too slow or noisy for it. Longer ones allow thinner margins."""
+    tolerance: float = Field(default=0.003, ge=0, le=1)
+    """The share of the objective that may be given up for wider margins, which a shorter replay confirms."""
 
     route = calls(RoutingRequest, RoutingResult)
     replay = calls(ReplayRequest, Replay)
@@ -91,100 +110,122 @@ class ClosedLoop(Node):
     def refine(self, task: Refinement) -> Refined:
         """Improve a routing until it is confirmed, or the rounds run out."""
         problem, corrections = task.request.problem, Corrections(task.request, task.model)
-        replay, model, iterations = task.replay, task.model, 0
-        nearest = Refined(confirmed=False, confidence=self.confidence, replay=replay, model=model)
+        for earlier in task.replays[:-1]:
+            corrections.observe(earlier)
+        replay, model, iterations = task.replays[-1], task.model, 0
+        nearest = Refined(
+            confirmed=False, confidence=self.confidence, replay=min(task.replays, key=worst_ratio), model=model
+        )
         rounds: list[Round] = []
         while not (nearest.confirmed or self._exhausted(rounds) or optnet.stopping()):
             optnet.progress("correcting the model by replays", len(rounds))
             corrections.observe(replay)
-            full = self._full_length(corrections, replay)
-            if rounds and full < SETTLED_MEMORIES * replay.memory_packets:
-                optnet.warn("the queues change too slowly for a replay to confirm anything; raise loop.packets")
+            if rounds and (obstacle := self._obstacle(replay.memory_packets)):
+                optnet.warn(obstacle)
                 break
-            routed = self._proposal(corrections, full)
+            budget = Budget(corrections, replay, self.packets, self._risk(rounds))
+            routed, margins, planned, good_enough = self._proposal(corrections, budget, len(rounds))
             iterations += routed.iterations
 
-            enough = _sufficient_length(corrections, self._needed_errors, full, replay)
-            last = self._last_chance(rounds) or not usable(routed)
-            confirming = worst_ratio(replay) < 1 if last else bool(enough) and not _improves(routed, rounds)
-            if confirming:
-                routing, packets = replay.routing, enough or full
-            elif last:
-                break
+            # Once corrections have cost as much as a longer replay would, that replay is the better buy.
+            confirmation = budget.confirmation(max(planned, _correcting_packets(rounds)))
+            if self._last_chance(rounds) or not usable(routed):
+                if worst_ratio(nearest.replay) >= 1:
+                    break
+                replay, model, confirmation = nearest.replay, nearest.model, budget.last_confirmation()
+            elif (
+                audited(problem, replay.routing, corrections.corrected(), routed.objective_name).objective or 0
+            ) > good_enough:
+                confirmation = None
+            if confirmation:
+                routing, (packets, looks) = replay.routing, confirmation
             else:
-                routing, model = corrections.towards(routed.routing), corrections.corrected()
-                packets = max(int(full * min(_FIRST_SHARE * _GROWTH ** len(rounds), _LAST_SHARE)), _LEAST_PACKETS // 10)
-            two_sided = max(1 - 2 * self._risk, 0.5)
-            replay = self.replay(ReplayRequest(problem=problem, paths=routing, packets=packets, confidence=two_sided))
+                routing, model, looks = corrections.towards(routed.routing, margins), corrections.corrected(), 1
+                growing = min(budget.longest * _FIRST_SHARE * _GROWTH ** len(rounds), planned * _LAST_SHARE)
+                packets = int(max(growing, budget.shortest * _LAST_SHARE, 1000))
+            replay = self.replay(
+                ReplayRequest(
+                    problem=problem,
+                    paths=routing,
+                    packets=packets,
+                    looks=looks,
+                    confidence=max(1 - 2 * budget.risk, 0.5),  # of two sides, of which only the upper one matters
+                    packet_scale=replay.packet_scale,
+                )
+            )
             if optnet.stopping():
                 break
 
             objective, ratio = audited(problem, routing, model, routed.objective_name).objective, worst_ratio(replay)
-            rounds.append(Round(objective=objective, worst_ratio=ratio, packets=packets, confirming=confirming))
+            confirming = confirmation is not None
+            rounds.append(Round(objective=objective, worst_ratio=ratio, packets=replay.packets, confirming=confirming))
             confirmed = confirming and bool(replay.confirmed.all())
             if confirmed or ratio < max(worst_ratio(nearest.replay), 1):
                 nearest = nearest.replace(confirmed=confirmed, replay=replay, model=model)
         return nearest.replace(rounds=rounds, iterations=iterations)
 
-    def _proposal(self, corrections: Corrections, full: int) -> RoutingResult:
-        """A routing with the widest margins that the router can keep, or else one that is less late than now.
+    @serves
+    def afford(self, request: ReplayRequest) -> Affordability:
+        """Tell, without simulating, whether replays of a routing like this one can cover its slowest queue."""
+        return Affordability(
+            obstacle=self._obstacle(Layout(request.problem, request.paths, request.packet_scale).memory_packets)
+        )
+
+    def _obstacle(self, memory_packets: float) -> str | None:
+        needed = SETTLED_MEMORIES * memory_packets
+        if needed <= OVERRUN * self.packets:
+            return None
+        return (
+            f"the queues change too slowly: a replay would need over {needed:.2g} packets to confirm anything, and "
+            f"the limit is {OVERRUN * self.packets:.2g}; raise loop.packets, of which the limit is {OVERRUN} times"
+        )
+
+    def _proposal(self, corrections: Corrections, budget: Budget, rounds: int) -> Proposal:
+        """A routing with the widest margins that cost little, or else one that is less late than now.
 
         Asking for too much would bring a least-violating routing, which may sacrifice any path and any link.
         """
-        errors = (self._needed_errors + _SPARE_ERRORS) * corrections.scatter / np.sqrt(full)
-        wanted = np.minimum(_LEAST_MARGIN + errors, _WIDEST_MARGIN)
+
+        tolerance = self.tolerance * (1 + rounds / _DOUBLING_ROUNDS)
+
+        def keeping(margins: Floats, packets: int = budget.longest, settled: bool = False) -> Proposal:
+            return Proposal(self.route(corrections.next_request(margins, settled)), margins, packets)
+
+        proposal = keeping(budget.margins(budget.longest))
+        good_enough = proposal.cost * (1 + tolerance)
+        # Every new path upsets the corrections, so the present ones stay unless others gain more than the tolerance.
+        staying = keeping(proposal.margins, settled=True)
+        settled = staying.cost <= good_enough
+        proposal = staying if settled else proposal
+        if proposal.cost < np.inf:
+            good_enough = min(good_enough, proposal.cost * (1 + tolerance))
+            for packets in budget.savings():
+                wider = keeping(budget.margins(packets), packets, settled)
+                if wider.cost > good_enough:
+                    break
+                proposal = wider
+            return proposal._replace(good_enough=good_enough * (1 + _LEAST_GAIN))
+        wanted = proposal.margins
         lateness = np.where(corrections.known.rate_mbps > 0, np.minimum(corrections.headroom(), 0), 0)
-        for margins in (wanted, 0.7 * wanted, 0.4 * wanted, 0 * wanted, lateness / 2):
-            routed = self.route(corrections.next_request(margins))
-            if routed.status == "feasible":
+        for margins in (0.7 * wanted, 0.4 * wanted, 0 * wanted, lateness / 2):
+            proposal = keeping(margins)
+            if proposal.routed.status == "feasible":
                 break
-        return routed
+        return proposal
 
-    @property
-    def _risk(self) -> float:
-        """Of one attempt. A routing passes only if its worst path does, so the number of paths adds none."""
-        return (1 - self.confidence) / self.attempts
-
-    @property
-    def _needed_errors(self) -> float:
-        """About how many standard errors a path's upper limit lies above its mean, skewness included."""
-        return 1.15 * NormalDist().inv_cdf(1 - self._risk)
+    def _risk(self, rounds: list[Round]) -> float:
+        """Of the next attempt; early ones get more. The worst path must pass too, so more paths add no risk."""
+        left = self.attempts - sum(each.confirming for each in rounds)
+        return (1 - self.confidence) * left / (self.attempts * (self.attempts + 1) / 2)
 
     def _last_chance(self, rounds: list[Round]) -> bool:
-        spent = sum(each.packets for each in rounds if not each.confirming)
-        return len(rounds) == self.rounds - 1 or spent > _BUDGET * self.packets
+        return len(rounds) == self.rounds - 1 or _correcting_packets(rounds) > OVERRUN * self.packets
 
     def _exhausted(self, rounds: list[Round]) -> bool:
         ratios = [each.worst_ratio for each in rounds]
         stuck = len(ratios) > _PATIENCE and min(ratios[-_PATIENCE:]) > max(min(ratios[:-_PATIENCE]) * 0.97, _FAR)
         return stuck or len(rounds) == self.rounds or sum(each.confirming for each in rounds) == self.attempts
 
-    def _full_length(self, corrections: Corrections, replay: Replay) -> int:
-        """The packets that measure the tight paths precisely, within the budget."""
-        tight = (corrections.known.rate_mbps > 0) & (corrections.headroom() < 0.5)
-        precise, tolerable = (corrections.scatter[tight].max(initial=0.0) / np.array(_WANTED_ERRORS)) ** 2
-        necessary = min(max(tolerable, _settled_length(replay)), _BUDGET * self.packets)
-        return int(max(min(max(precise, _LEAST_PACKETS), self.packets), necessary))
 
-
-def _improves(routed: RoutingResult, rounds: list[Round]) -> bool:
-    """Whether the router's proposal is worth another round."""
-    present = rounds[-1].objective if rounds else None
-    return present is None or (routed.objective or 0) < present * (1 - _WORTHWHILE_GAIN)
-
-
-def _settled_length(replay: Replay) -> float:
-    return 4 * SETTLED_MEMORIES * replay.memory_packets
-
-
-def _sufficient_length(corrections: Corrections, needed_errors: float, full: int, replay: Replay) -> int | None:
-    """The shortest replay that would probably confirm the present routing, if one up to the full length would."""
-    used = corrections.known.rate_mbps > 0
-    headroom, doubt = corrections.headroom()[used], corrections.paths.variance[used]
-    chance = np.vectorize(NormalDist().cdf, otypes=[float])
-    for share, wanted in [(1 / 16, 0.99), (1 / 4, 0.95), (1 / 2, 0.9), (1, 0.75)]:
-        packets = int(min(max(share * full, _settled_length(replay), _LEAST_PACKETS), full))
-        error = corrections.scatter[used] / np.sqrt(packets)
-        if chance((headroom - needed_errors * error) / np.sqrt(doubt + error**2 + 1e-12)).prod() >= wanted:
-            return packets
-    return None
+def _correcting_packets(rounds: list[Round]) -> int:
+    return sum(each.packets for each in rounds if not each.confirming)

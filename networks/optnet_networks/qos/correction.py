@@ -17,10 +17,12 @@ _FIRST_DOUBT = 0.4
 """The standard deviation of a log error that no replay has measured yet."""
 _DRIFT = 0.5
 """How far a link's log error moves when traffic as large as its spare capacity is exchanged."""
-_NEW_PATH_CAUTION = 0.85
+_NEW_PATH_CAUTION, _SETTLED_CAUTION = 0.85, 0.4
 """A path that was never replayed must promise this share of the queueing delay that its bound allows."""
 _UNDERSTATEMENT = 1.3
 """How much larger a short replay's errors are than its batches show."""
+_LEAST_NOISE = 1e-3
+"""Of a replay in which next to no packet had to wait."""
 _LEAST_STEP = 0.15
 _REACH = 0.4
 """The share of a link's spare capacity that one round may fill: corrections say little about loads beyond."""
@@ -51,7 +53,7 @@ class _Belief:
     variance: Floats
 
     def update(self, where: NDArray[np.int64] | slice, seen: Floats, noise: Floats) -> None:
-        usable = np.isfinite(seen) & (noise > 0)
+        usable, noise = np.isfinite(seen) & np.isfinite(noise), np.maximum(noise, _LEAST_NOISE)
         gain = np.where(usable, self.variance[where] / (self.variance[where] + noise**2), 0.0)
         self.mean[where] += gain * (np.where(usable, seen, 0.0) - self.mean[where])
         self.variance[where] *= 1 - gain
@@ -75,7 +77,6 @@ class Corrections:
         self.scatter = np.zeros(0)
         """Each known path's relative standard error in a replay of one packet: n packets divide it by root n."""
         self.modelled = np.zeros(shape)
-        self.bounds: dict[PathKey, float] = {}
         self.step, self.last_move = 1.0, np.zeros(shape)
 
     def observe(self, replay: Replay) -> None:
@@ -118,27 +119,26 @@ class Corrections:
         with np.errstate(divide="ignore"):
             return np.log(self._allowed() / self._along(self.modelled)) - self.paths.mean
 
-    def next_request(self, margins: Floats) -> RoutingRequest:
-        """A request to improve the present routing, keeping this much headroom on each known path."""
-        problem, known, model = self.problem, self.known, self.corrected()
-        promised = self._along(self.modelled * model.factors)
-        bounds = self._propagation() + promised * np.exp(self.headroom() - margins)
-        # A bound that even the empty network breaks would make the router give up on all the others too.
-        empty = self._along(model.on(problem)(np.zeros(model.factors.shape))[0])
-        bounds = np.maximum(bounds, self._propagation() + 1.005 * empty)
+    def next_request(self, margins: Floats, settled: bool) -> RoutingRequest:
+        """A request to improve the present routing, keeping this much headroom on each known path.
+
+        Once it is `settled`, a path that it does not use must promise far less delay than its bound allows.
+        """
+        margins = margins - settled * (self.known.rate_mbps == 0) * np.log(_SETTLED_CAUTION)
+        caution = _SETTLED_CAUTION if settled else _NEW_PATH_CAUTION
+        problem, known, model, bounds = self.problem, self.known, self.corrected(), self._bounds(margins)
         order = np.argsort(known.demand, kind="stable")
         keys = list(self.numbers)
-        self.bounds = dict(zip(keys, bounds.tolist(), strict=True))
         start = _routing([keys[path] for path in order], known.rate_mbps[order]).replace(max_delay_ms=bounds[order])
         # A demand's own bound now serves only the paths that are not known yet.
         least_propagation = np.full(len(problem.demands.source), np.inf)
         np.minimum.at(least_propagation, known.demand, self._propagation())
         limit = problem.demands.max_delay_ms
-        cautious = _NEW_PATH_CAUTION * limit + (1 - _NEW_PATH_CAUTION) * np.minimum(least_propagation, limit)
+        cautious = caution * limit + (1 - caution) * np.minimum(least_propagation, limit)
         problem = problem.replace(demands=problem.demands.replace(max_delay_ms=cautious))
         return self.request.replace(problem=problem, model=model, start=start)
 
-    def towards(self, proposed: Routing) -> Routing:
+    def towards(self, proposed: Routing, margins: Floats) -> Routing:
         """The routing to replay next: the proposed one or, if it undoes the last move, one part of the way there.
 
         Corrections mend a model's values, not its slopes. Where those are too flat, full steps swing for ever.
@@ -157,7 +157,8 @@ class Corrections:
 
         # A path's bound holds however little it carries, so one that is dropped for being slow goes at once.
         delays = self.corrected().on(problem)(proposed.loads(problem))[0] + problem.links.propagation_ms[:, None]
-        slow = both.along(problem, delays) > np.array([self.bounds.get(key, np.inf) for key in keys])
+        bounds = dict(zip(self.numbers, self._bounds(margins).tolist(), strict=True))
+        slow = both.along(problem, delays) > np.array([bounds.get(key, np.inf) for key in keys])
         hurried = both.demand[(after == 0) & (slow | (problem.demands.max_paths[both.demand] > 0))]
         rates = before + np.where(np.isin(both.demand, hurried), 1.0, step) * (after - before)
         demanded = problem.demands.rate_mbps[both.demand]
@@ -167,6 +168,14 @@ class Corrections:
         blend = _routing([key for key, rate in zip(keys, rates, strict=True) if rate], rates[rates != 0])
         fits = (blend.loads(problem).sum(axis=1) < problem.links.capacity_mbps).all()
         return blend if fits else proposed.replace(max_delay_ms=None)
+
+    def _bounds(self, margins: Floats) -> Floats:
+        """For each known path, the delay under the corrected model at which it has this much headroom."""
+        model = self.corrected()
+        queueing = self._along(self.modelled * model.factors) * np.exp(self.headroom() - margins)
+        # A bound that even the empty network breaks would make the router give up on all the others too.
+        empty = self._along(model.on(self.problem)(np.zeros(model.factors.shape))[0])
+        return self._propagation() + np.maximum(queueing, 1.005 * empty)
 
     def _along(self, delays: Floats) -> Floats:
         """Each known path's sum, kept above zero for a path without links."""

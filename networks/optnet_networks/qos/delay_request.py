@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from optnet import Message
 from optnet_nodes.queueing.interface import Positive, TrafficInput
+from optnet_nodes.queueing.simulator import PacketScale
 from optnet_nodes.regression import Columns
 from optnet_nodes.routing import Routing
 from optnet_nodes.tables import TableInput
@@ -35,6 +36,8 @@ class DelayStudy(Message):
     """The most sources that one class has on one link."""
     max_load: float = Field(default=0.95, gt=0.05, lt=1)
     """The highest utilization to simulate."""
+    packet_scale: PacketScale = 1.0
+    """Simulate packets at least this many times as large, and as many times fewer. That overstates waiting."""
     data: TableInput | None = None
     """Measurements to learn from, in place of a simulation."""
     loads: Columns = ()

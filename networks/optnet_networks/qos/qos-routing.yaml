@@ -3,18 +3,18 @@ nodes:
   orchestrator: {type: QosRouting}
   delay:
     type: delay-model
-    orchestrator: {samples: 600}
-    simulator: {precision: 0.15, max_packets: 400000}
+    orchestrator: {samples: 400}
+    simulator: {precision: 0.25, max_packets: 120000}
     regressor:
       nodes:
         orchestrator: {type: ModelSelection, folds: 2, keep_models: true}
         log-mlp: {type: MonotoneMLP, hidden: [12, 12], method: construction, power: 0}
         root-mlp: {type: MonotoneMLP, hidden: [10, 8], method: construction, power: -0.5}
-        forest: {type: RandomForest, trees: 20}
+        linear: {type: OLS}
       connections:
         - orchestrator.regress -> log-mlp.fit
         - orchestrator.regress -> root-mlp.fit
-        - orchestrator.regress -> forest.fit
+        - orchestrator.regress -> linear.fit
       ports:
         fit: orchestrator.fit
   priority: {type: PriorityQueue}

@@ -78,7 +78,7 @@ class QosRoutingResult(RoutingResult):
         facts, *rest = super().summary()
         if self.replay is None or not isinstance(facts, Facts):
             return [facts, *rest]
-        run = f"{self.replay.packets:,} packets ({self.replay.simulated_seconds:,.0f} s of traffic)"
+        run = self.replay.extent()
         if self.status == "feasible":
             bounds = f"all confirmed at {100 * (self.confidence or 0):g}% confidence by a fresh replay of {run}"
         else:

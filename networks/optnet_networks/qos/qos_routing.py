@@ -10,17 +10,19 @@ import optnet
 from optnet import InputError, Node, calls, serves
 from optnet_nodes.delay import DelayModel, DelayRequest, MM1Delay
 from optnet_nodes.queueing import Replay, ReplayRequest
-from optnet_nodes.queueing.simulator import Packets
+from optnet_nodes.queueing.simulator import Packets, PacketScale
 from optnet_nodes.routing import RoutingRequest, RoutingResult
 from optnet_nodes.routing.contract import Blame
 
-from .closed_loop import Refined, Refinement, usable
+from .budget import packet_scale
+from .closed_loop import Affordability, Refined, Refinement, usable
 from .delay_request import DelayStudy
 from .delay_result import DelayModelResult
 from .qos_result import Comparison, QosRoutingResult, concluded
 from .replay_selection import Contest, Standings, Trial
 
-_INTERRUPTED = Blame(cause="delay", message="the run ended before any routing was replayed; this one is from M/M/1")
+_BASELINE_PRECISION = 0.25
+_UNREPLAYED = Blame(cause="delay", message="the run ended before any routing was replayed; this one is from M/M/1")
 
 
 class QosRouting(Node):
@@ -29,7 +31,9 @@ class QosRouting(Node):
     min_share: float = Field(default=0.01, ge=1e-5, le=1)
     """Thinner paths are merged away, unless the request sets its own least share."""
     baseline_packets: Packets = 6_000_000
-    """The length of the baseline's replay."""
+    """The longest replay of the baseline."""
+    packet_scale: PacketScale | None = None
+    """How many times larger simulated packets are; by default 1, or more on fast links whose bounds allow it."""
 
     route = calls(RoutingRequest, RoutingResult)
     baseline = calls(RoutingRequest, RoutingResult)
@@ -37,6 +41,7 @@ class QosRouting(Node):
     learn = calls(DelayStudy, DelayModelResult)
     select = calls(Contest, Standings)
     refine = calls(Refinement, Refined)
+    afford = calls(ReplayRequest, Affordability, beside="refine")
     replay = calls(ReplayRequest, Replay)
 
     @serves
@@ -49,25 +54,35 @@ class QosRouting(Node):
             request = request.replace(min_share=self.min_share)
         # What M/M/1 proves holds under any traffic: no path, an overloaded cut, a bound below the empty network's.
         classic = self.route(request.replace(model=MM1Delay()))
-        if classic.status == "infeasible" or not usable(classic) or not classic.link_load_mbps.any():
+        proved = classic.status == "infeasible" and classic.blame and classic.blame.cause != "delay"
+        if proved or not usable(classic) or not classic.link_load_mbps.any():
             return _unsimulated(classic)
-        interrupted = _unsimulated(classic, status="not-found", blame=_INTERRUPTED)
-        optnet.best_so_far(interrupted)
+        unreplayed = _unsimulated(classic, status="not-found", blame=_UNREPLAYED)
+        optnet.best_so_far(unreplayed)
+        scale = self.packet_scale or packet_scale(problem, classic.routing)
+        first_replay = ReplayRequest(problem=problem, paths=classic.routing, packet_scale=scale)
+        if self.afford.servers and (obstacle := self.afford(first_replay).obstacle):
+            optnet.warn(obstacle)
+            return unreplayed
         unbounded = problem.demands.replace(max_delay_ms=np.full(len(problem.demands.source), np.inf))
         free = self.route(request.replace(problem=problem.replace(demands=unbounded), model=MM1Delay(), start=None))
 
-        learned = None if request.model else self.learn(_study(classic))
+        learned = None if request.model else self.learn(_study(classic, scale))
         if optnet.stopping():
-            return interrupted
+            return unreplayed
         models = [request.model] if learned is None else list(learned.contenders or [learned.model])
         formulas = [MM1Delay(), *self.formulas.broadcast(DelayRequest(problem=problem))]
         first = request.replace(start=request.start or classic.routing)
-        standings = self.select(Contest(request=first, models=tuple(dict.fromkeys([*models, *formulas]))))
+        standings = self.select(
+            Contest(request=first, models=tuple(dict.fromkeys([*models, *formulas])), packet_scale=scale)
+        )
         trials = standings.trials
-        comparison = self._compared(request, trials)
+        comparison = self._compared(request, trials, scale)
         if optnet.stopping():
-            return interrupted
-        refined = self.refine(Refinement(request=request, model=trials[0].model, replay=standings.replay))
+            return unreplayed
+        # A model's errors can lead it to costly detours, so corrections start where the load is best spread.
+        tried = [trial.replay for trial in trials if trial.replay and (trial.chosen or trial.model == MM1Delay())]
+        refined = self.refine(Refinement(request=request, model=trials[0].model, replays=tuple(dict.fromkeys(tried))))
         found: dict[str, Any] = {
             "models": trials,
             "learning": learned,
@@ -77,10 +92,18 @@ class QosRouting(Node):
         }
         return concluded(problem, classic.objective_name, refined, **found)
 
-    def _compared(self, request: RoutingRequest, trials: Sequence[Trial]) -> list[Comparison]:
+    def _compared(self, request: RoutingRequest, trials: Sequence[Trial], scale: float) -> list[Comparison]:
         optnet.progress("replaying ECMP, for comparison")
         ecmp = self.baseline(request.replace(model=MM1Delay(), start=None))
-        replay = self.replay(ReplayRequest(problem=request.problem, paths=ecmp.routing, packets=self.baseline_packets))
+        replay = self.replay(
+            ReplayRequest(
+                problem=request.problem,
+                paths=ecmp.routing,
+                packets=self.baseline_packets,
+                precision=_BASELINE_PRECISION,
+                packet_scale=scale,
+            )
+        )
         return [Comparison.of("ECMP", ecmp, replay)] + [
             Comparison.of(trial.name, trial.routed, trial.replay)
             for trial in trials
@@ -93,7 +116,7 @@ def _unsimulated(classic: RoutingResult, **changes: Any) -> QosRoutingResult:
     return QosRoutingResult.model_validate(classic.field_values() | {"lower_bound": None} | changes)
 
 
-def _study(first: RoutingResult) -> DelayStudy:
+def _study(first: RoutingResult, scale: float) -> DelayStudy:
     """Loads a little beyond those of a first routing."""
     peak = (first.link_load_mbps.sum(axis=1) / first.problem.links.capacity_mbps).max()
-    return DelayStudy.of(first.problem, first.routing, max_load=min(peak + 0.4 * (1 - peak), 0.98))
+    return DelayStudy.of(first.problem, first.routing, max_load=min(peak + 0.4 * (1 - peak), 0.98), packet_scale=scale)

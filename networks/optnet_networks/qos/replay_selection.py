@@ -1,13 +1,15 @@
 """The choice among delay models by how their routings fare in replay."""
 
+from typing import Any
+
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 import optnet
 from optnet import InputError, Message, Node, calls, serves
 from optnet_nodes.delay import DelayModel, LearnedDelay
 from optnet_nodes.queueing import Replay, ReplayRequest
-from optnet_nodes.queueing.simulator import Packets
+from optnet_nodes.queueing.simulator import Packets, PacketScale
 from optnet_nodes.routing import Routing, RoutingRequest, RoutingResult
 
 from .closed_loop import usable, worst_ratio
@@ -19,6 +21,7 @@ class Contest(Message):
 
     request: RoutingRequest
     models: tuple[DelayModel, ...]
+    packet_scale: PacketScale = 1.0
 
 
 class Trial(Message):
@@ -51,8 +54,6 @@ class Standings(Message):
     """The trials, best first."""
 
     trials: tuple[Trial, ...]
-    replay: Replay
-    """That of the best one's routing."""
 
 
 def broken_bounds(replay: Replay) -> int:
@@ -64,7 +65,9 @@ class ReplaySelection(Node):
     """Routes with each delay model, replays each routing, and ranks the models."""
 
     packets: Packets = 6_000_000
-    """The length of each replay."""
+    """The longest replay."""
+    precision: PositiveFloat = 0.25
+    """A replay ends once the half-width of every path's interval is this share of its mean."""
     passes: PositiveInt = 3
     """How often a learned model routes, with the links' constants recomputed in between."""
 
@@ -76,17 +79,20 @@ class ReplaySelection(Node):
         """Try every model."""
         optnet.progress("routing with each delay model")
         trials = [self._routed(contest.request, model) for model in contest.models]
-        routings = {at: trial.routed.routing for at, trial in enumerate(trials) if trial.routed}
-        replays = self.replay.map(
-            ReplayRequest(problem=contest.request.problem, paths=routing, packets=self.packets)
-            for routing in routings.values()
-        )
-        for at, replay in zip(routings, replays, strict=True):
-            trials[at] = _judged(trials[at], replay)
+        # Where no bound binds under them, different models give one routing.
+        routings = list(dict.fromkeys(trial.routed.routing for trial in trials if trial.routed))
+        extent: dict[str, Any] = {
+            "packets": self.packets,
+            "precision": self.precision,
+            "packet_scale": contest.packet_scale,
+        }
+        requests = [ReplayRequest(problem=contest.request.problem, paths=routing, **extent) for routing in routings]
+        replays = dict(zip(routings, self.replay.map(requests), strict=True))
+        trials = [_judged(trial, replays[trial.routed.routing]) if trial.routed else trial for trial in trials]
         trials.sort(key=lambda trial: (trial.replay is None, trial.score))
         if trials[0].replay is None:
             raise InputError(f"no delay model gave a routing; {trials[0].name}: {trials[0].reason}")
-        return Standings(trials=(trials[0].replace(chosen=True), *trials[1:]), replay=trials[0].replay)
+        return Standings(trials=(trials[0].replace(chosen=True), *trials[1:]))
 
     def _routed(self, request: RoutingRequest, model: DelayModel) -> Trial:
         learned = isinstance(model, LearnedDelay)

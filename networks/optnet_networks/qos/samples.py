@@ -54,6 +54,7 @@ def design(study: DelayStudy, count: int) -> list[InterfaceLoad]:
             capacity_mbps=capacities[row],
             packet_bytes=study.packet_bytes,
             traffic=study.traffic,
+            packet_scale=study.packet_scale,
         )
         for row in range(count)
     ]

@@ -24,7 +24,7 @@ def replicate(run: Replication) -> Tallies:
     random = optnet.rng()
     senders, fabric = _senders(scenario, random), _fabric(scenario)
     advance = kernels.advance_alone if len(fabric.links) == 1 else kernels.advance
-    tallies = {name: np.zeros((run.batches + 1, len(fabric.hops))) for name in Tallies.model_fields}
+    tallies = {name: np.zeros((run.batches + 1, len(fabric.hops))) for name in ("waited_ms", "sent", "lost")}
     for batch, packets in enumerate([run.warm_up] + [run.batch_packets] * run.batches):
         for arrivals in _blocks(packets, scenario, random):
             if fabric.free_count[0] < BLOCK:
@@ -34,7 +34,10 @@ def replicate(run: Replication) -> Tallies:
         for name, table in tallies.items():
             table[batch] = fabric.hops[name]
             fabric.hops[name] = 0
-    return Tallies(**{name: table[1:] for name, table in tallies.items()})
+    waited, sent, lost = (table[1:] for table in tallies.values())
+    # The mean transmission time is known exactly, so measuring it would only add noise.
+    transmission = scenario.service_ms[scenario.hop_link] / scenario.packet_scale
+    return Tallies(delay_ms=waited + sent * transmission, sent=sent, lost=lost)
 
 
 def _blocks(packets: int, scenario: Scenario, random: np.random.Generator) -> Iterator[kernels.Arrivals]:

@@ -13,7 +13,7 @@ from optnet.result import Block
 from ..topologies.problem import CLASSES, Traffic
 from .intervals import Estimate, ratio_estimate
 from .scenario import Discipline, Scenario
-from .simulator import Measurement, Packets, Simulator
+from .simulator import Measurement, Packets, PacketScale, Schedule, Simulator, until_precise
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -45,6 +45,8 @@ class InterfaceLoad(Message):
     """How each source sends: `poisson`, `on-off`, or a mapping with `model`, `on_ms` and `off_ms`."""
     packets: Packets | None = None
     """How many packets to measure; by default as many as the simulator's `precision` needs."""
+    packet_scale: PacketScale = 1.0
+    """Simulate packets this many times as large, and as many times fewer. That overstates waiting."""
 
 
 class InterfaceDelays(Result):
@@ -101,7 +103,8 @@ class InterfaceSimulator(Simulator, Discipline):
             totals, sent = run.tallies.delay_ms @ membership, run.tallies.sent @ membership
             return ratio_estimate(totals, sent, self.confidence, run.packets / scenario.memory_packets[0])
 
-        run = self.measure(scenario, load.packets, delays)
+        schedule = until_precise(scenario, delays, self.precision, self.max_packets)
+        run = self.measure(scenario, Schedule(load.packets, load.packets) if load.packets else schedule)
         lost, memories = run.tallies.lost @ membership, run.packets / scenario.memory_packets[0]
         offered = run.tallies.sent @ membership + lost
         delay, loss = delays(run), ratio_estimate(lost, offered, self.confidence, memories)
@@ -130,9 +133,11 @@ class InterfaceSimulator(Simulator, Discipline):
         sources = [(rank, rate) for rank, rates in enumerate(load.rates_mbps.values()) for rate in rates if rate > 0]
         if not sources:
             raise InputError("rates_mbps: there is no traffic to simulate")
+        if load.packet_scale > 1 and self.buffer_packets is not None:
+            raise InputError("packet_scale needs unbounded buffers, since a buffer counts packets")
         self.turn_weights(len(load.rates_mbps))
         ranks, rates = zip(*sources, strict=True)
-        packet_kbits, each = load.packet_bytes * 8 / 1000, np.arange(len(sources))
+        packet_kbits, each = load.packet_scale * load.packet_bytes * 8 / 1000, np.arange(len(sources))
         return Scenario(
             discipline=Discipline(**{name: getattr(self, name) for name in Discipline.model_fields}),
             classes=len(load.rates_mbps),
@@ -145,4 +150,5 @@ class InterfaceSimulator(Simulator, Discipline):
             path_rate=np.array(rates) / packet_kbits,
             hop_path=each,
             hop_link=np.zeros_like(each),
+            packet_scale=load.packet_scale,
         )

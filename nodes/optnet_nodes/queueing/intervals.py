@@ -8,6 +8,8 @@ from ..delay.contract import Floats
 
 SETTLED_MEMORIES = 200
 """In a run of fewer relaxation times, batches are too correlated to give an upper limit."""
+TRUSTED_MEMORIES = 800
+"""A run that may end early first looks at its intervals after so many."""
 _QUEUE_SKEWNESS = 16
 """The skewness of a queue's mean delay times the root of the relaxation times run; measured as 12 to 19."""
 

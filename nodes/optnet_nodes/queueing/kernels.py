@@ -21,7 +21,7 @@ SOURCE = np.dtype(
 )
 PATH = np.dtype([("shares_so_far", "f4"), ("first_hop", "u4")], align=True)
 HOP = np.dtype(
-    [("delay_ms", "f8"), ("sent", "i8"), ("lost", "i8"), ("link", "u4"), ("rank", "u2"), ("last", "?")], align=True
+    [("waited_ms", "f8"), ("sent", "i8"), ("lost", "i8"), ("link", "u4"), ("rank", "u2"), ("last", "?")], align=True
 )
 PACKET = np.dtype([("since", "f8"), ("size", "f8"), ("hop", "u4"), ("next", "u4")], align=True)
 QUEUE = np.dtype([("tail", "u4"), ("length", "u4"), ("room", "u4"), ("weight", "u4")], align=True)
@@ -192,12 +192,12 @@ def dequeue(fabric: Fabric, link: Record) -> Index:
 
 @inlined
 def transmit(fabric: Fabric, link: Record, packet: Index, now: float) -> None:
-    """Start to send a packet. Its delay at this hop is known from here on."""
+    """Start to send a packet. Its wait at this hop is known from here on."""
     record = fabric.packets[packet]
     link.busy_until = now + record.size * link.service_ms
     link.sending = packet
     hop = fabric.hops[record.hop]
-    hop.delay_ms += now - record.since + record.size * link.service_ms
+    hop.waited_ms += now - record.since
     hop.sent += 1
 
 

@@ -2,30 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PositiveFloat, model_validator
 
 import optnet
 from optnet import BoolArray, Facts, FloatArray, Grid, InputError, Message, Result, serves
 from optnet.message import plain
 from optnet.result import Block
 
-from ..delay.formulas import packet_kbits
 from ..routing.contract import Entry, Routing
 from ..topologies import ProblemInput, default_problem
-from ..topologies.problem import RoutingProblem
-from .intervals import Estimate, ratio_estimate
+from .layout import Layout
 from .paths import PathsInput, check_paths
-from .scenario import Discipline, Scenario
-from .simulator import Confidence, Measurement, Packets, Simulator
+from .simulator import Confidence, Measurement, Packets, PacketScale, Schedule, Simulator, until_precise
 
-MEASURABLE_PACKETS = 1000
-"""A path that can expect fewer packets is bounded from its links."""
-PROBE_SHARE = 2e-3
-"""The share of a link's spare capacity that probes take. They add about as much to its delay."""
+_HOPE_ERRORS = 0.7
+"""A path may yet be confirmed if a fall of its mean by so many standard errors would be enough."""
 
 
 class ReplayRequest(Message):
@@ -39,6 +34,18 @@ class ReplayRequest(Message):
     """How many packets to measure; by default as many as the simulator's `precision` needs."""
     confidence: Confidence | None = None
     """In place of the simulator's own."""
+    precision: PositiveFloat | None = None
+    """In place of the simulator's own. With it, `packets` is the most to measure."""
+    looks: int = Field(default=1, ge=1, le=10)
+    """With 3, the run may end at a quarter or a half of `packets`, if every bound is met or one is unlikely to be."""
+    packet_scale: PacketScale = 1.0
+    """Simulate packets this many times as large, and as many times fewer. That overstates waiting."""
+
+    @model_validator(mode="after")
+    def _check_looks(self) -> Self:
+        if self.looks > 1 and (self.precision or (self.packets or 0) >> (self.looks - 1) < 1000):
+            raise ValueError("looks needs `packets`, at least 1,000 of them for the first look, and no `precision`")
+        return self
 
 
 class Replay(Result):
@@ -49,8 +56,10 @@ class Replay(Result):
     packets: int
     """How many were measured, after the warm-up."""
     simulated_seconds: float
+    packet_scale: float = 1.0
+    """How many real packets each of them stood for."""
     memory_packets: float = Field(exclude=True)
-    """The slowest queue's relaxation time, in packets that enter the network."""
+    """The relaxation time of the slowest queue on a path with a bound, in packets that enter the network."""
     routing: Routing = Field(exclude=True)
     bound_ms: FloatArray = Field(exclude=True)
     delay_ms: FloatArray = Field(exclude=True)
@@ -92,6 +101,11 @@ class Replay(Result):
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"paths": self.paths}
 
+    def extent(self) -> str:
+        """How much was simulated, in words."""
+        scaled = f" of {self.packet_scale:g} times the size, which overstates waiting" if self.packet_scale > 1 else ""
+        return f"{self.simulated_seconds:,.4g} s of traffic in {self.packets:,} packets{scaled}"
+
     def acceptable(self) -> bool:
         return not self.broken.any()
 
@@ -100,7 +114,7 @@ class Replay(Result):
         facts = {
             "Bounds": f"{self.confirmed.sum()} paths met, {self.broken.sum()} broken, {undecided.sum()} undecided",
             "Confidence": f"{100 * self.confidence:g}% for each path",
-            "Simulated": f"{self.packets:,} packets, {self.simulated_seconds:.4g} s",
+            "Simulated": self.extent(),
         }
         grid = self.tables()["paths"]
         worst = np.argsort(-self.delay_ms / np.minimum(self.bound_ms, 1e9), kind="stable")
@@ -125,20 +139,21 @@ class NetworkSimulator(Simulator):
         if not (routing.rate_mbps * routing.hops).any():
             raise InputError("paths: there is no traffic to simulate")
         confidence = request.confidence or self.confidence
-        bare = _Layout(problem, routing, np.zeros(len(routing.demand), bool)).scenario
-        least = request.packets or self.first_length(bare.memory_packets.max())
-        expected = least * routing.rate_mbps / packet_kbits(problem) / bare.path_rate.sum()
-        layout = _Layout(problem, routing, thin=(expected < MEASURABLE_PACKETS) & (routing.hops > 0))
+        # Each look is a chance to end on an interval that misses, so they share the risk.
+        each_look = 1 - (1 - confidence) / request.looks
+        layout = Layout(problem, routing, request.packet_scale)
+        layout = Layout(problem, routing, request.packet_scale, self._schedule(request, layout, each_look).first)
         scenario = layout.scenario
-        run = self.measure(scenario, request.packets, lambda so_far: layout.by_path(so_far, confidence))
-        found, links = layout.estimates(run, confidence)
+        run = self.measure(scenario, self._schedule(request, layout, each_look))
+        found, links = layout.estimates(run, each_look)
         found.high[np.isnan(found.high) | optnet.stopping()] = np.inf
         propagation = routing.along(problem, problem.links.propagation_ms[:, None])
         return Replay(
             confidence=confidence,
             packets=run.packets,
             simulated_seconds=run.packets / scenario.path_rate.sum() / 1000,
-            memory_packets=scenario.memory_packets.max(),
+            packet_scale=request.packet_scale,
+            memory_packets=layout.memory_packets,
             routing=routing,
             bound_ms=problem.demands.max_delay_ms[routing.demand],
             delay_ms=found.mean + propagation,
@@ -150,81 +165,26 @@ class NetworkSimulator(Simulator):
             link_error_ms=links.error,
         )
 
+    def _schedule(self, request: ReplayRequest, layout: Layout, confidence: float) -> Schedule:
+        if request.packets and not request.precision:
+            return _until_decided(layout, confidence, request.packets, request.looks)
+        precision, most = request.precision or self.precision, request.packets or self.max_packets
+        return until_precise(layout.scenario, lambda run: layout.by_path(run, confidence), precision, most)
 
-class _Layout:
-    """A routing as the engine's scenario, and the way back from its hops to paths and links.
 
-    A cell is one class on one link. Each cell that a thin path crosses gets a trickle of probes, since the class
-    may have too few packets of its own there, or packets that an upstream link has spaced out.
-    """
+def _until_decided(layout: Layout, confidence: float, packets: int, looks: int) -> Schedule:
+    """A run that doubles until it has confirmed every bound, or has little hope of that."""
+    problem, routing = layout.problem, layout.routing
+    allowed = problem.demands.max_delay_ms[routing.demand] - routing.along(
+        problem, problem.links.propagation_ms[:, None]
+    )
 
-    def __init__(self, problem: RoutingProblem, routing: Routing, thin: NDArray[np.bool_]) -> None:
-        self.problem, self.routing, self.thin = problem, routing, thin
-        classes, links, traffic = len(problem.classes), problem.links, problem.traffic
-        sending = np.flatnonzero(routing.rate_mbps * routing.hops > 0)
-        self.paths = sending[np.argsort(routing.demand[sending], kind="stable")]
-        hops = routing.hops[self.paths]
-        self.first_hops = np.cumsum(hops) - hops
-        positions = np.repeat(routing.start[self.paths] - self.first_hops, hops) + np.arange(hops.sum())
-        cells = routing.links * classes + np.repeat(problem.demands.service_class[routing.demand], routing.hops)
-        self.cells, self.probes = cells[positions], np.unique(cells[np.repeat(thin, routing.hops)])
+    def wanted(run: Measurement) -> float:
+        found, share = layout.estimates(run, confidence)[0], run.packets / packets
+        confirmed = (found.high <= allowed) | np.isinf(allowed)
+        with np.errstate(invalid="ignore"):
+            last_high = found.mean + (found.high - found.mean) * np.sqrt(share)
+            hopeless = np.isfinite(last_high) & (last_high - _HOPE_ERRORS * found.error * np.sqrt(1 - share) > allowed)
+        return 0 if confirmed.all() or hopeless.any() else packets >> max((packets // run.packets).bit_length() - 2, 0)
 
-        demands, path_source = np.unique(routing.demand[self.paths], return_inverse=True)
-        spare = np.maximum(links.capacity_mbps - routing.loads(problem).sum(axis=1), 1e-6 * links.capacity_mbps)
-        probe_rate, each_probe = PROBE_SHARE / classes * spare[self.probes // classes], np.arange(len(self.probes))
-        self.scenario = Scenario(
-            discipline=Discipline(),
-            classes=classes,
-            service_ms=packet_kbits(problem) / links.capacity_mbps,
-            propagation_ms=links.propagation_ms,
-            on_ms=np.full(len(demands) + len(each_probe), traffic.on_ms),
-            off_ms=np.repeat([traffic.off_ms * (traffic.model == "on-off"), 0], [len(demands), len(each_probe)]),
-            source_class=np.r_[problem.demands.service_class[demands], self.probes % classes],
-            path_source=np.r_[path_source, len(demands) + each_probe],
-            path_rate=np.r_[routing.rate_mbps[self.paths], probe_rate] / packet_kbits(problem),
-            hop_path=np.r_[np.repeat(np.arange(len(hops)), hops), len(hops) + each_probe],
-            hop_link=np.r_[self.cells, self.probes] // classes,
-        )
-
-    def by_path(self, run: Measurement, confidence: float) -> Estimate:
-        """The delays of the paths that are thick enough, each measured on its own packets."""
-        totals, counts = (
-            np.add.reduceat(table[:, : len(self.cells)], self.first_hops, axis=1)
-            for table in (run.tallies.delay_ms, run.tallies.sent)
-        )
-        thick = ~self.thin[self.paths]
-        memory = np.maximum.reduceat(self.scenario.memory_packets[self.cells // self.scenario.classes], self.first_hops)
-        counts /= self.routing.hops[self.paths]
-        return ratio_estimate(totals[:, thick], counts[:, thick], confidence, run.packets / memory[thick])
-
-    def estimates(self, run: Measurement, confidence: float) -> tuple[Estimate, Estimate]:
-        """The delays, without propagation, of all paths and of all cells as `[link, class]`."""
-        real, probing = slice(len(self.cells)), slice(len(self.cells), None)
-        links = self._by_cell(run, real, self.cells, confidence)
-        probed = self._by_cell(run, probing, self.probes, confidence)
-        busy = self._summed(run.tallies.sent[:, real], self.cells).sum(axis=0) >= MEASURABLE_PACKETS
-        # A thin path's packets come partly with their class's bursts and partly at random times.
-        bounding = [np.fmax(np.where(busy, own, np.nan), probe) for own, probe in zip(links, probed, strict=True)]
-        found = Estimate(*(self.routing.along(self.problem, part) for part in bounding))
-        found.low[:] = self.routing.along(self.problem, np.fmin(links.low, probed.low))
-        for part, measured in zip(found, self.by_path(run, confidence), strict=True):
-            part[self.paths[~self.thin[self.paths]]] = measured
-        starved = self.routing.along(self.problem, self._starved().astype(float)) > 0
-        found.mean[starved] = found.low[starved] = found.high[starved] = np.inf
-        return found, links
-
-    def _starved(self) -> NDArray[np.bool_]:
-        """The cells that are offered more than the scheduler ever gives them."""
-        loads = self.routing.loads(self.problem) / self.problem.links.capacity_mbps[:, None]
-        urgent, others = loads[:, :1], loads[:, 1:]
-        # Taking turns gives a class as much as any other gets, and each of those no more than it asks for.
-        needed = urgent + np.minimum(others[:, :, None], others[:, None, :]).sum(axis=2)
-        return np.hstack([urgent, needed]) >= 1 - 1e-12
-
-    def _by_cell(self, run: Measurement, hops: slice, cells: NDArray[np.int64], confidence: float) -> Estimate:
-        totals, counts = (self._summed(table[:, hops], cells) for table in (run.tallies.delay_ms, run.tallies.sent))
-        return ratio_estimate(totals, counts, confidence, run.packets / self.scenario.memory_packets[:, None])
-
-    def _summed(self, table: NDArray[np.float64], cells: NDArray[np.int64]) -> NDArray[np.float64]:
-        shape = len(self.problem.links.source), len(self.problem.classes)
-        return np.array([np.bincount(cells, row, shape[0] * shape[1]) for row in table], float).reshape(-1, *shape)
+    return Schedule(packets >> (looks - 1), packets, wanted)

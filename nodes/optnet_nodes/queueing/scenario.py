@@ -66,6 +66,8 @@ class Scenario(Message):
     path_rate: FloatArray
     hop_path: IntArray
     hop_link: IntArray
+    packet_scale: float = 1.0
+    """How many real packets a simulated one stands for. Rates and service times are those of the simulated."""
 
     @cached_property
     def source_rate(self) -> NDArray[np.float64]:

@@ -9,11 +9,12 @@ from pydantic import Field
 import optnet
 from optnet import Node, calls, serves
 
-from .intervals import SETTLED_MEMORIES, Estimate
+from .intervals import TRUSTED_MEMORIES, Estimate
 from .scenario import Replication, Scenario, Tallies
 
 Packets = Annotated[int, Field(ge=1000, le=10**13)]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
+PacketScale = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 
 BATCHES = 32
 LEAST_PACKETS = 100_000
@@ -41,6 +42,29 @@ class Measurement(NamedTuple):
     packets: int
 
 
+class Schedule(NamedTuple):
+    """How long a run is: `first` packets, and then as many in all as `wanted` asks for, up to `most`."""
+
+    first: int
+    most: int
+    wanted: Callable[[Measurement], float] = lambda run: run.packets
+
+
+def until_precise(
+    scenario: Scenario, estimate: Callable[[Measurement], Estimate], precision: float, most: int
+) -> Schedule:
+    """A run that ends when no interval's half-width is more than this share of its mean."""
+
+    def wanted(run: Measurement) -> float:
+        found = estimate(run)
+        excess = np.nanmax((found.high - found.low) / (2 * found.mean), initial=0.0) / precision
+        # Overshooting keeps the stages few, so that the run rarely ends because a variance came out low.
+        return run.packets * (min(1.4 * float(excess) ** 2, 30) if excess > 1 else 1)
+
+    first = max(LEAST_PACKETS, TRUSTED_MEMORIES * scenario.memory_packets.max())
+    return Schedule(int(min(first, most)), most, wanted)
+
+
 class Simulator(Node):
     """A simulator that runs until its means are precise. With `replicate` left open, it does all the work itself."""
 
@@ -53,27 +77,18 @@ class Simulator(Node):
 
     replicate = calls(Replication, Tallies, optional=True)
 
-    def first_length(self, memory_packets: float) -> int:
-        """The packets in the first stage of a run."""
-        return int(min(self.max_packets, max(LEAST_PACKETS, 4 * SETTLED_MEMORIES * memory_packets)))
-
-    def measure(
-        self, scenario: Scenario, packets: int | None, estimate: Callable[[Measurement], Estimate]
-    ) -> Measurement:
-        """Simulate exactly `packets`, or else as many as make `estimate` precise."""
-        done = packets or self.first_length(scenario.memory_packets.max())
-        tallies = self._stage(scenario, done)
-        while packets is None and done < self.max_packets and not optnet.stopping():
-            found = estimate(Measurement(tallies, done))
-            width = np.nanmax((found.high - found.low) / (2 * found.mean), initial=0.0)
-            if width <= self.precision:
+    def measure(self, scenario: Scenario, schedule: Schedule) -> Measurement:
+        """Simulate stage after stage, for as long as the schedule asks for more."""
+        run = Measurement(self._stage(scenario, schedule.first), schedule.first)
+        while run.packets < schedule.most and not optnet.stopping():
+            packets = int(min(schedule.wanted(run), schedule.most))
+            if packets <= run.packets:
                 break
-            # Overshooting keeps the stages few, so that the run rarely ends because a variance came out low.
-            more = int(min(self.max_packets, done * min(1.4 * (width / self.precision) ** 2, 30))) - done
-            extra = self._stage(scenario, more)
-            tallies = Tallies(**{name: tallies[name] + extra[name] for name in Tallies.model_fields})
-            done += more
-        return Measurement(tallies, done)
+            extra = self._stage(scenario, packets - run.packets)
+            run = Measurement(
+                Tallies(**{name: run.tallies[name] + extra[name] for name in Tallies.model_fields}), packets
+            )
+        return run
 
     def _stage(self, scenario: Scenario, packets: int) -> Tallies:
         warm_up = int(min(WARM_UP_MEMORIES * scenario.memory_packets.max() + 1000, max(packets, self.max_packets / 4)))

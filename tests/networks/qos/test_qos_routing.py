@@ -59,7 +59,7 @@ def test_every_model_is_shown_and_a_learned_one_wins(solved):
     assert solved.models[0].chosen
     assert solved.models[0].name.endswith("mlp")
     assert trials["M/M/1"].typical_factor > 2 > solved.models[0].typical_factor
-    assert "no derivatives" in trials["forest"].reason
+    assert "no derivatives" in trials["linear"].reason
 
 
 def test_replays_correct_even_a_model_that_knows_nothing_of_bursts():

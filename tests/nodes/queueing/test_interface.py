@@ -22,7 +22,7 @@ def simulate(loads, seed=2, traffic="poisson", packets=None, **settings):
 
 
 def assert_holds(result, delays):
-    assert np.all(result.delay_low_ms <= delays)
+    assert np.all(result.delay_low_ms <= delays + 1e-12)
     assert np.all(delays <= result.delay_high_ms)
     assert result.delay_ms == pytest.approx(np.broadcast_to(delays, len(result.classes)), rel=0.03)
 
