@@ -1,53 +1,36 @@
 """The orchestrator of monotone regression."""
 
-from typing import ClassVar
-
 import optnet
 from optnet import InputError
 from optnet_nodes.monotone import Guarantee
-from optnet_nodes.regression import RegressionProblem, RegressionResult, Regressor, TrainingSet
+from optnet_nodes.regression import RegressionProblem, RegressionResult
+from optnet_nodes.regression.preparation import prepare
 
 from .result import MonotoneRegressionResult
 from .sweeps import Sweep
 
 
-class MonotoneRegression(Regressor):
+class MonotoneRegression(optnet.Node):
     """Has a regressor fit a monotone model, checks it along each column, and reports its guarantee."""
 
     regress = optnet.calls(RegressionProblem, RegressionResult)
 
-    honours_directions: ClassVar[bool] = True
-    selects_features: ClassVar[bool] = True
-
     @optnet.serves
     def fit(self, problem: RegressionProblem) -> MonotoneRegressionResult:
         """Learn from the training rows, test on the others, then refit on all."""
-        return self.fit_as(MonotoneRegressionResult, problem)
-
-    def learn(self, training: TrainingSet) -> MonotoneRegressionResult:
-        fitted = self.regress(training.problem(max_features=training.max_features))
+        prepared = prepare(problem)
+        # The regressor tests and refits by itself, so that its refit can go on from what it has learned.
+        fitted = self.regress(problem.replace(split_seed=prepared.training.split_seed))
+        result = MonotoneRegressionResult(**{name: fitted[name] for name in RegressionResult.model_fields})
+        if not fitted.features:
+            return result
+        rows = prepared.everything(fitted.features)
         # A regressor that cannot keep to directions must refuse them, so a model that says nothing has them built in.
-        built_in = Guarantee.of(training.only(fitted.features), "construction")
-        guarantee = getattr(fitted.model, "guarantee", built_in)
-        directed = [name for name in fitted.features if name in training.increasing + training.decreasing]
-        sweeps = tuple(Sweep.through(fitted.model, training, name) for name in directed)
+        guarantee = getattr(fitted.model, "guarantee", Guarantee.of(rows, "construction"))
+        directed = [name for name in fitted.features if name in rows.increasing + rows.decreasing]
+        sweeps = tuple(Sweep.through(fitted.model, rows, name) for name in directed)
         wrong_steps = {sweep.column: sweep.wrong_steps() for sweep in sweeps}
         for name in guarantee.increasing + guarantee.decreasing:
             if wrong_steps[name]:
                 raise InputError(f"the regressor accepted the direction of {name!r}, but its model goes against it")
-        return MonotoneRegressionResult(
-            features=fitted.features,
-            model=fitted.model,
-            evaluations=fitted.evaluations,
-            work=fitted.work,
-            guarantee=guarantee,
-            wrong_steps=wrong_steps,
-            sweeps=sweeps,
-        )
-
-    def assess(self, training: TrainingSet) -> tuple[float, float]:
-        """The regressor owns the estimate."""
-        problem = training.problem(max_features=training.max_features, estimate=training.estimate, estimate_only=True)
-        reply = self.regress(problem)
-        assert reply.estimated_error is not None
-        return reply.estimated_error, reply.work
+        return result.replace(guarantee=guarantee, wrong_steps=wrong_steps, sweeps=sweeps)

@@ -43,6 +43,14 @@ class Adam:
         self._updates = 0
         self._rate = _FIRST_RATE
 
+    def state(self) -> FloatArray:
+        """The weights."""
+        return self.weights
+
+    def resume(self, state: FloatArray) -> None:
+        """Go on, slowly, from what another trainer learned on most of these rows."""
+        self.weights, self._rate = state[: self.architecture.size], _LAST_RATE
+
     def train(self, steps: int, penalty: Penalty | None = None) -> None:
         """Pass over the rows at most `steps` times, slowing down whenever the validation error stalls."""
         validation = self.examples.take(self._held)
@@ -68,20 +76,21 @@ class Adam:
         residuals = validation.residuals(Pass(self.architecture, weights, validation.points).values)
         loss = (residuals**2).sum() / len(validation)
         if penalty:
-            loss += penalty.mu * (penalty.shortfalls(self.architecture, weights) ** 2).sum() / penalty.points.shape[1]
+            shortfalls = penalty.shortfalls(penalty.forward(self.architecture, weights))
+            loss += penalty.mu * (shortfalls**2).sum() / penalty.points.shape[1]
         return float(loss)
 
     def _epoch(self, weights: FloatArray, penalty: Penalty | None) -> None:
-        order = self._rng.permutation(self._kept)
-        for rows in np.array_split(order, -(-len(order) // self._batch)):
+        shuffled = self.examples.take(self._rng.permutation(self._kept))
+        for batch in shuffled.split(-(-len(shuffled) // self._batch)):
             if optnet.stopping() and self._updates >= _FEWEST_UPDATES:
                 return
-            gradient = error_gradient(self.architecture, weights, self.examples.take(rows))
+            gradient = error_gradient(self.architecture, weights, batch)
             if penalty:
-                sample = self._rng.integers(penalty.points.shape[1], size=len(rows))
+                sample = self._rng.integers(penalty.points.shape[1], size=len(batch))
                 gradient += replace(penalty, points=penalty.points[:, sample]).gradient(self.architecture, weights)
-            self._update(weights, gradient / len(rows) + _DECAY / len(order) * weights)
-            self.work += 60 + len(rows) * self.architecture.size / 5000
+            self._update(weights, gradient / len(batch) + _DECAY / len(shuffled) * weights)
+            self.work += 60 + len(batch) * self.architecture.size / 10_000
 
     def _update(self, weights: FloatArray, gradient: FloatArray) -> None:
         mean, square = self._moments

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -27,33 +27,22 @@ class Architecture:
         return [*inner, (self.outputs, self.hidden[-1] + self.inputs + 1)]
 
     @cached_property
+    def starts(self) -> list[int]:
+        """Where each layer begins, and the last one ends."""
+        return [0, *accumulate(units * sources for units, sources in self.shapes)]
+
+    @cached_property
     def size(self) -> int:
-        return sum(units * sources for units, sources in self.shapes)
+        return self.starts[-1]
 
     def layers(self, weights: FloatArray) -> list[FloatArray]:
-        """Views of the vector as one matrix per layer. Further axes of `weights` are kept."""
-        views, start = [], 0
-        for units, sources in self.shapes:
-            views.append(weights[start : start + units * sources].reshape(units, sources, *weights.shape[1:]))
-            start += units * sources
-        return views
+        """Views of the vector as one matrix per layer."""
+        spans = zip(pairwise(self.starts), self.shapes, strict=True)
+        return [weights[start:end].reshape(shape) for (start, end), shape in spans]
 
     def direct(self, weights: FloatArray) -> FloatArray:
         """A view of the arcs from the inputs to the outputs."""
         return self.layers(weights)[-1][:, self.hidden[-1] : -1]
-
-    @cached_property
-    def single(self) -> "Architecture":
-        """The network of one output alone."""
-        return Architecture(self.inputs, self.hidden, 1)
-
-    @cached_property
-    def by_output(self) -> IntArray:
-        """For each output, the positions of the weights that make up its `single` network."""
-        positions = np.tile(np.arange(self.single.size), (self.outputs, 1))
-        arcs = self.shapes[-1][1]
-        positions[:, -arcs:] += arcs * np.arange(self.outputs)[:, None]
-        return positions
 
     def random_weights(self, rng: np.random.Generator, signs: FloatArray) -> FloatArray:
         """Weights of these signs that start the units in their responsive range, and the outputs near zero."""

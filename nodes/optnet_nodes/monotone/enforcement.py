@@ -6,25 +6,25 @@ import numpy as np
 
 import optnet
 
-from .objective import Penalty
+from .objective import Penalty, as_columns
 from .proof import box_work, prove
 from .sample import Sample, Trainer, expected_residuals
 
 _PAPER_STAGES = ((0.01, 100), (1.0, 40), (100.0, 40), (10_000.0, 20))
 """Each stage's mu, and its most steps."""
-_FIRST_STEPS, _SECOND_STEPS, _STEPS_PER_ROUND = 160, 24, 8
+_FIRST_STEPS, _SECOND_STEPS, _STEPS_PER_ROUND = 160, 60, 20
 _LEAST_MARGIN, _MOST_MARGIN = 0.001, 0.01
 """In standard deviations of the output per standard deviation of the input."""
 _TRAINING_POINTS = 2000
 """Of a longer table, only so many rows carry the penalty."""
 _ADDED_POINTS = 300
 _ROUNDS = 16
-_PROOF_WORK = 3e6
+_PROOF_WORK = 2e6
 
 
 def penalize(trainer: Trainer, sample: Sample, rng: np.random.Generator) -> None:
     """Train as the paper does: wrong slopes are penalized at the training points alone, under a rising mu."""
-    points = sample.thinned(_TRAINING_POINTS, rng).x.T.copy()
+    points = as_columns(sample.thinned(_TRAINING_POINTS, rng).x)
     for mu, steps in _PAPER_STAGES:
         trainer.train(steps, Penalty(points, sample.directions, mu, margin=0.0))
 
@@ -37,7 +37,7 @@ def penalize_and_prove(trainer: Trainer, sample: Sample, rng: np.random.Generato
     """
     few = sample.thinned(_TRAINING_POINTS, rng)
     scattered = rng.uniform(*sample.domain, (_ADDED_POINTS, len(sample.directions)))
-    penalty = Penalty(np.vstack([few.x, scattered]).T.copy(), sample.directions, mu=0.01, margin=_LEAST_MARGIN)
+    penalty = Penalty(as_columns(np.vstack([few.x, scattered])), sample.directions, mu=0.01, margin=_LEAST_MARGIN)
     trainer.train(_FIRST_STEPS, penalty)
     penalty = replace(
         penalty, mu=1.0, margin=float(np.clip(expected_residuals(trainer).mean(), _LEAST_MARGIN, _MOST_MARGIN))
@@ -55,6 +55,8 @@ def penalize_and_prove(trainer: Trainer, sample: Sample, rng: np.random.Generato
             return verdict.proved
         weak = rng.permutation(np.unique(verdict.weak_points, axis=1), axis=1)[:, :_ADDED_POINTS]
         margin = min(1.5 * penalty.margin, _MOST_MARGIN)
-        penalty = replace(penalty, points=np.hstack([penalty.points, weak]), mu=3 * penalty.mu, margin=margin)
+        penalty = replace(
+            penalty, points=np.hstack([penalty.points, weak], dtype=np.float32), mu=3 * penalty.mu, margin=margin
+        )
         trainer.train(_STEPS_PER_ROUND, penalty)
     return False

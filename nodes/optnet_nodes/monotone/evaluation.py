@@ -10,7 +10,8 @@ import numpy as np
 
 from optnet import FloatArray
 
-from ..compiled import kernel
+from ..compiled import inner, kernel
+from .activation import activated
 
 HEADER = 3
 CENTRE, SCALE, SQUEEZE, LOW, HIGH, MARGIN, INPUT_RECORD = range(7)
@@ -33,34 +34,35 @@ def evaluate_points(parameters: FloatArray, points: FloatArray, values: FloatArr
         widest = max(widest, int(parameters[HEADER + layer]))
     parts = 1 + jacobians.shape[2]
     block = _block_length(len(points), widest * parts)
-    inside, beyond, gain = np.zeros((inputs, 2, block)), np.zeros((inputs, 2, block)), np.empty(block)
+    inside, beyond = np.empty((inputs, 2, block)), np.empty((inputs, 2, block))
     before, after = np.empty((widest, parts, block)), np.empty((widest, parts, block))
+    gain = np.empty(block)
     for start in range(0, len(points), block):
         _read_inputs(parameters[HEADER + depth :], points, start, inside, beyond)
         cursor, sources = HEADER + depth + INPUT_RECORD * inputs, inputs
         for layer in range(depth):
             units = int(parameters[HEADER + layer])
             for unit in range(units):
-                _start_sum(after, unit, parameters[cursor + sources])
+                _start_sum(after[unit], parameters[cursor + sources])
                 if layer == 0:
-                    _add_inputs(after, unit, parameters, cursor, inside)
+                    _add_inputs(after[unit], parameters, cursor, inside)
                 else:
-                    _add_units(after, unit, parameters, cursor, sources, before)
-                _activate(after, unit, gain)
+                    _add_units(after[unit], parameters, cursor, sources, before)
+                _activate(after[unit], gain)
                 cursor += sources + 1
             before, after, sources = after, before, units
         slopes = cursor + outputs * (sources + inputs + 1)
         records = slopes + outputs * inputs
         for output in range(outputs):
-            _start_sum(after, 0, parameters[cursor + sources + inputs])
-            _add_units(after, 0, parameters, cursor, sources, before)
-            _add_inputs(after, 0, parameters, cursor + sources, inside)
-            _add_inputs(after, 0, parameters, slopes + output * inputs, beyond)
+            _start_sum(after[0], parameters[cursor + sources + inputs])
+            _add_units(after[0], parameters, cursor, sources, before)
+            _add_inputs(after[0], parameters, cursor + sources, inside)
+            _add_inputs(after[0], parameters, slopes + output * inputs, beyond)
             cursor += sources + inputs + 1
             _write_output(parameters[records + OUTPUT_RECORD * output :], after[0], start, output, values, jacobians)
 
 
-@kernel
+@inner
 def _block_length(points: int, signals: int) -> int:
     """Blocks of equal length that fit the cache, in whole vectors of the processor."""
     longest = max(_VECTOR, min(_LONGEST_BLOCK, _BLOCK_CELLS // signals))
@@ -68,7 +70,7 @@ def _block_length(points: int, signals: int) -> int:
     return max(1, (points + blocks * _VECTOR - 1) // (blocks * _VECTOR)) * _VECTOR
 
 
-@kernel
+@inner
 def _read_inputs(records: FloatArray, points: FloatArray, start: int, inside: FloatArray, beyond: FloatArray) -> None:
     """Split each standardized input into two parts that both rise with it, each with its derivative.
 
@@ -79,8 +81,9 @@ def _read_inputs(records: FloatArray, points: FloatArray, start: int, inside: Fl
         record = records[INPUT_RECORD * column :]
         centre, per_unit, margin = record[CENTRE], 1 / record[SCALE], record[MARGIN]
         squeeze, low, high = record[SQUEEZE], record[LOW], record[HIGH]
-        for point in range(min(inside.shape[2], len(points) - start)):
-            standard = min(max((points[start + point, column] - centre) * per_unit, -_FARTHEST), _FARTHEST)
+        for point in range(inside.shape[2]):
+            row = min(start + point, len(points) - 1)  # the last point fills up the block
+            standard = min(max((points[row, column] - centre) * per_unit, -_FARTHEST), _FARTHEST)
             slope = per_unit
             if squeeze:
                 standard, slope = squeeze * math.asinh(standard), squeeze * slope / math.sqrt(1 + standard * standard)
@@ -93,51 +96,47 @@ def _read_inputs(records: FloatArray, points: FloatArray, start: int, inside: Fl
             beyond[column, 1, point] = (1 - share * share) * slope
 
 
-@kernel
-def _start_sum(totals: FloatArray, unit: int, bias: float) -> None:
-    for part in range(totals.shape[1]):
-        for point in range(totals.shape[2]):
-            totals[unit, part, point] = bias if part == 0 else 0.0
+@inner
+def _start_sum(totals: FloatArray, bias: float) -> None:
+    for part in range(len(totals)):
+        for point in range(totals.shape[1]):
+            totals[part, point] = bias if part == 0 else 0.0
 
 
-@kernel
-def _add_inputs(totals: FloatArray, unit: int, parameters: FloatArray, first: int, inputs: FloatArray) -> None:
+@inner
+def _add_inputs(totals: FloatArray, parameters: FloatArray, first: int, inputs: FloatArray) -> None:
     for column in range(len(inputs)):
         weight = parameters[first + column]
         if weight == 0:
             continue
-        for point in range(totals.shape[2]):
-            totals[unit, 0, point] += weight * inputs[column, 0, point]
-        if 1 + column < totals.shape[1]:
-            for point in range(totals.shape[2]):
-                totals[unit, 1 + column, point] += weight * inputs[column, 1, point]
+        for point in range(totals.shape[1]):
+            totals[0, point] += weight * inputs[column, 0, point]
+        if 1 + column < len(totals):
+            for point in range(totals.shape[1]):
+                totals[1 + column, point] += weight * inputs[column, 1, point]
 
 
-@kernel
-def _add_units(
-    totals: FloatArray, unit: int, parameters: FloatArray, first: int, count: int, units: FloatArray
-) -> None:
+@inner
+def _add_units(totals: FloatArray, parameters: FloatArray, first: int, count: int, units: FloatArray) -> None:
     for source in range(count):
         weight = parameters[first + source]
         if weight == 0:  # an average of deep networks is mostly zeros
             continue
-        for part in range(totals.shape[1]):
-            for point in range(totals.shape[2]):
-                totals[unit, part, point] += weight * units[source, part, point]
+        for part in range(len(totals)):
+            for point in range(totals.shape[1]):
+                totals[part, point] += weight * units[source, part, point]
 
 
-@kernel
-def _activate(signals: FloatArray, unit: int, gain: FloatArray) -> None:
+@inner
+def _activate(signal: FloatArray, gain: FloatArray) -> None:
     for point in range(len(gain)):
-        inverse = 1 / math.sqrt(1 + signals[unit, 0, point] * signals[unit, 0, point])
-        signals[unit, 0, point] *= inverse
-        gain[point] = inverse * inverse * inverse
-    for part in range(1, signals.shape[1]):
+        signal[0, point], gain[point] = activated(signal[0, point])
+    for part in range(1, len(signal)):
         for point in range(len(gain)):
-            signals[unit, part, point] *= gain[point]
+            signal[part, point] *= gain[point]
 
 
-@kernel
+@inner
 def _write_output(
     record: FloatArray, signal: FloatArray, start: int, output: int, values: FloatArray, jacobians: FloatArray
 ) -> None:
@@ -149,7 +148,7 @@ def _write_output(
             jacobians[start + point, output, column] = unit * slope * spread * signal[1 + column, point]
 
 
-@kernel
+@inner
 def _unwarp(warped: float, power: float, floor: float, ceiling: float) -> tuple[float, float]:
     """The guarded inverse of the Box-Cox transform, and its derivative."""
     if power == 1:

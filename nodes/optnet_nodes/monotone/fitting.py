@@ -1,6 +1,7 @@
 """Choosing the transform, the layers and the method from the training rows, and training the chosen networks."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,13 +13,17 @@ from .enforcement import penalize, penalize_and_prove
 from .marquardt import step_work
 from .perceptron import Perceptron
 from .reading import Reading
-from .sample import Sample, Trainer, expected_residuals
+from .result import Progress
+from .sample import Sample, Trainer, averaging_gain, expected_residuals
+from .screening import wild_rows
 from .transform import transformable
 
 Method: TypeAlias = Literal["proof", "construction", "penalty", "backpropagation"]
 Layers: TypeAlias = tuple[int, ...]
 
 _SOARING = 0.8
+_BENEFIT_OF_DOUBT = 1.05
+"""On a soaring target, a wrong choice of the logarithm costs far more than one of the inverse root."""
 _LADDER = ((4,), (8,), (12, 6), (20, 14))
 _SHALLOW_LADDER = ((4,), (8,), (16,))
 _CONSTRAINED_LADDER = ((4,), (8,), (8, 6), (12, 12), (20, 20))
@@ -32,8 +37,17 @@ _LEAST_GAIN, _LEAST_COSTLY_GAIN = 0.03, 0.15
 _SHALLOW_STRESS = 1.5
 """One hidden layer cannot follow a soaring target everywhere, and its absolute error is decided at the top."""
 _MOST_MEMBERS = 5
-_MEMBERS_WORK = 2.5e6
-_PROVED_MEMBERS_WORK = 4e6
+_MEMBERS_WORK = 1e6
+_PROVED_MEMBERS_WORK = 2e6
+_LONE_TRIES, _LONE_WORK = 3, 3e5
+"""Under the penalty a network's error depends much on its start, so a lone one is the best of a few."""
+_LEAST_AVERAGING_GAIN = 0.004
+_STUCK = 1.15
+"""A network with so many times the best one's error is in a poor minimum, and would spoil the average."""
+_POWER_ROWS = 1000
+_LONG_TABLE = 20_000
+_RESUMABLE_SHIFT = 0.2
+"""In standard deviations: by how much other scaling may raise the residuals of a network that training goes on from."""
 
 
 class Fit(NamedTuple):
@@ -44,6 +58,7 @@ class Fit(NamedTuple):
     power: float
     hidden: Layers
     members: int
+    progress: Progress
 
 
 @dataclass
@@ -56,7 +71,14 @@ class Fitter:
     hidden: Layers | None
     members: int | None
     rng: np.random.Generator
+    earlier: Progress | None = None
+    """A fit with the same choices on most of these rows, to go on from."""
     work: float = 0.0
+    wild: FloatArray | None = None
+    """The targets of the rows that were left out as mistakes."""
+    _squeezed: bool = False
+    _pilots: dict[tuple[Layers, bool], Trainer] = field(default_factory=dict)
+    """By their layers and whether their signs are fixed. The first member goes on from one."""
 
     def __post_init__(self) -> None:
         # Once glibc has freed a block this large it keeps smaller ones for reuse. Until then it returns every
@@ -64,9 +86,11 @@ class Fitter:
         np.empty(30 << 20, np.uint8)
 
     def fit(self) -> Fit:
+        self._screen()
         self.sample = replace(self.sample, power=self._best_power() if self.power is None else self.power)
         reading = self._best_reading()
-        if reading.squeeze.any():
+        self._squeezed = bool(reading.squeeze.any())
+        if self._squeezed:
             self.sample = replace(self.sample, x=reading.of(self.sample.x))
         if not self.sample.directions.any():
             fit = self._fit_by("backpropagation")
@@ -79,8 +103,18 @@ class Fitter:
     def quick_errors(self) -> FloatArray:
         """Each target's expected error after one short training, without a proof. Needs `power` and `hidden`."""
         assert self.power is not None and self.hidden
+        self._screen()
         sample = replace(self.sample, power=self.power)
         return sample.errors(self._pilot(sample, self.hidden, self.method == "construction"))
+
+    def _screen(self) -> None:
+        def learn(sample: Sample) -> Perceptron:
+            few = sample.thinned(_PILOT_ROWS, self.rng)
+            return few.function([self._pilot(few, _LADDER[0], constrained=False)])
+
+        wild = wild_rows(self.sample, learn)
+        if wild.any():
+            self.sample, self.wild = self.sample.take(np.flatnonzero(~wild)), self.sample.y[wild]
 
     def _fit_by(self, method: Method) -> Fit:
         constrained = method == "construction"
@@ -104,30 +138,41 @@ class Fitter:
 
     def _finished(self, method: Method, hidden: Layers, trainers: list[Trainer]) -> Fit:
         power = float(self.sample.power) if (self.sample.transform.power != 1).any() else 1.0
-        return Fit(self.sample.function(trainers), method, power, hidden, len(trainers))
+        states = tuple(trainer.state() for trainer in trainers)
+        progress = Progress(squeezed=self._squeezed, misfit=_misfit(trainers[0]), states=states)
+        return Fit(self.sample.function(trainers), method, power, hidden, len(trainers), progress)
 
     def _best_power(self) -> float:
         """None, the logarithm or, for a target that gains much from the logarithm, perhaps the inverse root."""
         if not transformable(self.sample.y).any():
             return 1.0
-        few = self.sample.thinned(_PILOT_ROWS, self.rng)
-        plain, logarithm = (self._transform_error(few, power, _LADDER[0]) for power in (1.0, 0.0))
+        few = self.sample.thinned(max(_POWER_ROWS, 50 * self.sample.x.shape[1]), self.rng)
+        plain, logarithm = self._transform_errors(few, 1.0, (1.0, 0.0), _LADDER[0], _PILOT_STEPS // 2)
         if logarithm >= _SOARING * plain or optnet.stopping():
             return 0.0 if logarithm < plain else 1.0
         # These two differ only at the top, which the smallest network is too coarse to follow.
-        hidden = _LADDER[1] if few.marquardt_rows(_LADDER[1]) else _LADDER[0]
-        return min(0.0, -0.5, key=lambda power: self._transform_error(few, power, hidden))
+        hidden = _LADDER[1] if few.suits_marquardt(_LADDER[1]) else _LADDER[0]
+        logarithm, root = self._transform_errors(few, -0.25, (0.0, -0.5), hidden, _PILOT_STEPS)
+        return -0.5 if root < _BENEFIT_OF_DOUBT * logarithm else 0.0
 
-    def _transform_error(self, sample: Sample, power: float, hidden: Layers) -> float:
-        """Half the absolute error and half the likelihood, which alone would favour targets near zero too much."""
-        sample = replace(sample, power=power)
-        pilot = self._pilot(sample, hidden, constrained=False)
-        return _typical(np.append(sample.errors(pilot), sample.errors(pilot, relative=True)))
+    def _transform_errors(
+        self, sample: Sample, first: float, powers: tuple[float, ...], hidden: Layers, steps: int
+    ) -> list[float]:
+        """Half the absolute error and half the likelihood, which alone would favour targets near zero too much.
+
+        All go on from one network, trained under the power `first`, so that none wins by a lucky start.
+        """
+        start = self._pilot(replace(sample, power=first), hidden, False, steps)
+        samples = [replace(sample, power=power) for power in powers]
+        pilots = [(each, self._pilot(each, hidden, False, steps, start)) for each in samples]
+        return [_typical(np.append(each.errors(pilot), each.errors(pilot, relative=True))) for each, pilot in pilots]
 
     def _best_reading(self) -> Reading:
         """Squeeze the inputs with heavy tails, if that fits better."""
         few = self.sample.thinned(_PILOT_ROWS, self.rng)
         taming = Reading.taming(few.x)
+        if self.earlier and self.earlier.squeezed:
+            return taming
         if taming.squeeze.any() and not optnet.stopping():
             samples = few, replace(few, x=taming.of(few.x))
             plain, tamed = (_misfit(self._pilot(sample, _LADDER[0], constrained=False)) for sample in samples)
@@ -138,9 +183,9 @@ class Fitter:
     def _best_hidden(self, constrained: bool) -> Layers:
         """The best rung of the ladder, unless the table is large and a large network does as well."""
         best, settled = self._climb(_CONSTRAINED_LADDER if constrained else _LADDER, constrained)
-        if optnet.stopping() or (settled and len(self.sample.x) <= _PILOT_ROWS):
+        if optnet.stopping() or (settled and len(self.sample.x) <= _LONG_TABLE):
             return best
-        if not self.sample.marquardt_rows(best):
+        if not self.sample.suits_marquardt(best):
             return _LARGE
         small, large = (_misfit(self._pilot(self.sample, hidden, constrained)) for hidden in (best, _LARGE))
         return best if small < large else _LARGE
@@ -158,10 +203,10 @@ class Fitter:
             and self._quick(ladder[1])
         ):
             ladder = ladder[1:]
-        affordable = [hidden for hidden in ladder if self.sample.marquardt_rows(hidden)]
+        affordable = [hidden for hidden in ladder if self.sample.suits_marquardt(hidden)]
         best, lowest = ladder[0], np.inf
         for hidden in affordable if len(affordable) > 1 else ():
-            pilot = self._pilot(few, hidden, constrained)
+            pilot = self._pilots[hidden, constrained] = self._pilot(few, hidden, constrained)
             costly = pilot.work * _FULL_STEPS / _PILOT_STEPS > _MEMBERS_WORK / 3
             error = _misfit(pilot)
             by_chance = 1 / np.sqrt(few.y.size)
@@ -176,43 +221,75 @@ class Fitter:
         work = step_work(self.sample.architecture(hidden), len(self.sample.x))
         return _MOST_MEMBERS * _FULL_STEPS * work <= _MEMBERS_WORK
 
-    def _pilot(self, sample: Sample, hidden: Layers, constrained: bool) -> Trainer:
+    def _pilot(
+        self, sample: Sample, hidden: Layers, constrained: bool, steps: int = _PILOT_STEPS, start: Trainer | None = None
+    ) -> Trainer:
         optnet.progress("choosing the network")
         trainer = sample.trainer(hidden, constrained, self.rng)
-        trainer.train(_PILOT_STEPS)
+        if start:
+            trainer.resume(start.state())
+        trainer.train(steps)
         self.work += trainer.work
         return trainer
 
     def _members(self, method: Method, hidden: Layers) -> list[Trainer]:
-        """The networks to average, by default as many as are cheap. The second failed proof ends the list."""
+        """The networks to average, by default as many as help and are cheap."""
         wanted = self.members or (1 if self.hidden else _MOST_MEMBERS)
+        tries = wanted
         # Averaging gains more than choosing does, so it may cost at least as much.
         allowed = max(_PROVED_MEMBERS_WORK if method == "proof" else _MEMBERS_WORK, self.work)
-        trainers: list[Trainer] = []
-        start, failures = self.work, 0
-        while len(trainers) < wanted and failures < 2:
-            optnet.progress("training networks", len(trainers), wanted)
-            trainer = self._trained(method, hidden)
-            if trainer is None:
-                failures += 1
-            elif not (trainers and optnet.stopping()):
-                trainers.append(trainer)
-            if optnet.stopping() or (trainers and not self.members and self.work - start > allowed):
+        if wanted == 1 and method == "proof" and not self.earlier:
+            tries, allowed = _LONE_TRIES, _LONE_WORK
+        trainers, start = [], self.work
+        for trainer in self._trainers(method, hidden, tries):
+            trainers.append(trainer)
+            if len(trainers) >= (self.members or 1) and self.work - start > allowed:
                 break
-        return trainers
+            if (
+                not self.members
+                and 1 < len(trainers) < wanted
+                and averaging_gain(trainers, wanted) < _LEAST_AVERAGING_GAIN
+            ):
+                break
+        best = sorted(trainers, key=_misfit)[:wanted]
+        return [trainer for trainer in best if self.members or _misfit(trainer) <= _STUCK * _misfit(best[0])]
 
-    def _trained(self, method: Method, hidden: Layers) -> Trainer | None:
+    def _trainers(self, method: Method, hidden: Layers, count: int) -> Iterator[Trainer]:
+        """Trained networks, until the second failed proof or an interrupt."""
         sample = replace(self.sample, stress=_SHALLOW_STRESS) if len(hidden) == 1 else self.sample
-        trainer = sample.trainer(hidden, method == "construction", self.rng)
-        succeeded = True
-        if method == "proof":
-            succeeded = penalize_and_prove(trainer, sample, self.rng)
-        elif method == "penalty":
-            penalize(trainer, sample, self.rng)
-        else:
-            trainer.train(_FULL_STEPS)
-        self.work += trainer.work
-        return trainer if succeeded else None
+        done = failures = 0
+        while done < count and failures < 2:
+            optnet.progress("training networks", done, count)
+            trainer = self._started(sample, hidden, method == "construction", done + failures)
+            succeeded = _train(trainer, sample, method, self.rng)
+            self.work += trainer.work
+            if succeeded and not (done and optnet.stopping()):
+                yield trainer
+            if optnet.stopping():
+                return
+            done, failures = done + succeeded, failures + (not succeeded)
+
+    def _started(self, sample: Sample, hidden: Layers, constrained: bool, number: int) -> Trainer:
+        """A member that goes on from the earlier fit's or from a pilot, if there is one, or else a new one."""
+        trainer = sample.trainer(hidden, constrained, self.rng)
+        if pilot := self._pilots.pop((hidden, constrained), None):
+            trainer.resume(pilot.state())
+        elif self.earlier and number < len(self.earlier.states):
+            trainer.resume(self.earlier.states[number])
+            if _misfit(trainer) > self.earlier.misfit + _RESUMABLE_SHIFT:
+                return sample.trainer(hidden, constrained, self.rng)
+        return trainer
+
+
+def _train(trainer: Trainer, sample: Sample, method: Method, rng: np.random.Generator) -> bool:
+    """False if no proof was found."""
+    if method == "proof":
+        return penalize_and_prove(trainer, sample, rng)
+    if method == "penalty":
+        penalize(trainer, sample, rng)
+    else:
+        trainer.train(_FULL_STEPS)
+    return True
 
 
 def _misfit(trainer: Trainer) -> float:

@@ -3,21 +3,18 @@
 The evidence needs no validation rows, and it keeps a network that is too wide from fitting the noise.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 import optnet
-from optnet import BoolArray, FloatArray, IntArray
+from optnet import FloatArray, IntArray
 
 from .architecture import Architecture
+from .newton import bounded_step, inverse_diagonal
 from .objective import MOST_VALIDATED, Examples, Penalty
-from .propagation import Pass
+from .residuals import BUCKETS_PER_WEIGHT, Residuals
 
-_CHUNK = 1024
 _STEPS_PER_ESTIMATE = 4
 _LEAST_GAIN = 5e-4
 """Training ends when the steps between two estimates lower the cost by less than this per residual."""
@@ -28,173 +25,122 @@ _MOST_POOLING = 5
 """A quiet output counts as up to this much noisier, or it would take the shared units for itself."""
 _LEANING = 2.0
 _MOST_DAMPING = 1e9
-_MOST_STEP_WORK = 30_000
-_RESIDUALS_PER_WEIGHT = 30
-
-
-class _State(NamedTuple):
-    """Weights, with their residuals and their shortfalls under the penalty."""
-
-    weights: FloatArray
-    residuals: FloatArray
-    shortfalls: FloatArray
+_STEP_SHARES = (1, 0.5, 0.2, 0.05)
+"""A step that is too long is shortened first, which costs far less than a new one with more damping."""
+_MOST_STEP_WORK = 14_000
+_FIRST_ROWS, _FIRST_RESIDUALS_PER_WEIGHT = 3000, 30
+"""What a network starts on, if the table is twice as long. That comes close to the optimum of all rows."""
 
 
 class Marquardt:
-    """A network in training, whose weights keep their `signs`. It comes close on `first_rows` of the examples."""
+    """A network in training, whose weights keep their `signs`."""
 
     def __init__(
-        self,
-        architecture: Architecture,
-        examples: Examples,
-        rng: np.random.Generator,
-        signs: FloatArray,
-        first_rows: int,
+        self, architecture: Architecture, examples: Examples, rng: np.random.Generator, signs: FloatArray
     ) -> None:
         self.architecture = architecture
+        self.examples = examples
         self.weights = architecture.random_weights(rng, signs)
         self.work = 0.0
-        self._everything = examples
-        self._share = first_rows / len(examples)
-        self.examples = examples.take(rng.permutation(len(examples))[:first_rows]) if self._share < 1 else examples
+        self._rng = rng
         self._signs = signs
         self._groups = _decay_groups(architecture)
-        self._decay = np.ones(architecture.size)
+        self._decay = np.full(architecture.size, 0.1)  # a stronger start kills units before they have found a use
         self._precision = np.full(architecture.outputs, 10.0)
         self._freedom = 0.0
         self._damping = 1.0
+        self._begun = False
+
+    def state(self) -> FloatArray:
+        """The weights, then their decays and the outputs' precisions."""
+        return np.concatenate([self.weights, self._decay, self._precision])
+
+    def resume(self, state: FloatArray) -> None:
+        """Go on from what another trainer learned on most of these rows."""
+        self.weights, decay, precision = np.split(state.copy(), [self.architecture.size, 2 * self.architecture.size])
+        if len(decay):
+            self._decay, self._precision, self._begun = decay, precision, True
 
     def train(self, steps: int, penalty: Penalty | None = None) -> None:
         """Take at most `steps` steps, fewer once they stop paying, and few over a long table."""
-        if self.examples is not self._everything:
-            self._iterate(steps, penalty)
-            self.examples, steps = self._everything, 0
-        if self._share == 1 or not optnet.stopping():
-            self._iterate(max(_STEPS_PER_ESTIMATE, round(steps * self._share)), penalty)
+        rows = len(self.examples)
+        first = max(_FIRST_ROWS, _FIRST_RESIDUALS_PER_WEIGHT * self.architecture.size // self.architecture.outputs)
+        if rows > 2 * first:
+            if not self._begun:
+                self._iterate(self.examples.take(self._rng.choice(rows, first, replace=False)), steps, penalty)
+            steps = 0 if optnet.stopping() else max(_STEPS_PER_ESTIMATE, steps // 4)
+        self._iterate(self.examples, steps, penalty)
+        self._begun = True
 
     def validation(self) -> tuple[IntArray, float]:
         """The rows to measure errors on, and the factor by which generalized cross-validation raises them."""
         used = _CAUTION * self._freedom / self.examples.targets.size
         return np.arange(0, len(self.examples), 1 + len(self.examples) // MOST_VALIDATED), 1 / max(1 - used, 0.01)
 
-    def _iterate(self, steps: int, penalty: Penalty | None) -> None:
+    def _iterate(self, examples: Examples, steps: int, penalty: Penalty | None) -> None:
         if penalty:  # as if every example had its own point, as in the paper
-            penalty = replace(penalty, mu=penalty.mu * max(1, len(self.examples) / penalty.points.shape[1]))
-        state = self._state(self.weights, penalty)
+            penalty = replace(penalty, mu=penalty.mu * max(1, len(examples) / penalty.points.shape[1]))
+        residuals = Residuals(self.architecture, self.weights, examples, penalty)
+        work = step_work(self.architecture, len(examples)) * (2 if penalty else 1)
         self._damping = min(self._damping, 1.0)
         gained = 0.0
         for step in range(1, steps + 1):
-            curvature, gradient = self._linearize(state, penalty)
-            state, gain = self._descend(state, curvature, gradient, penalty)
-            self.weights = state.weights
-            self.work += step_work(self.architecture, len(self.examples)) * (1.5 if penalty else 1)
-            gained += gain
-            if self._share < 1 and optnet.stopping():
-                return
+            curvature, gradient = residuals.linearized(self._precision, self._rng)
+            gained += self._descend(residuals, curvature, gradient + self._decay * self.weights)
+            self.work += work
             if step % _STEPS_PER_ESTIMATE == 0:
-                settled = self._estimate_decay(state, curvature)
-                if (settled and gained < _LEAST_GAIN * state.residuals.size) or optnet.stopping():
+                self._estimate_decay(curvature)
+                settled = self._estimate_noise(residuals.squared_errors, len(examples))
+                if (settled and gained < _LEAST_GAIN * examples.targets.size) or optnet.stopping():
                     return
                 gained = 0.0
 
-    def _state(self, weights: FloatArray, penalty: Penalty | None) -> _State:
-        residuals = self.examples.residuals(Pass(self.architecture, weights, self.examples.points).values)
-        none = np.zeros((0, self.architecture.outputs, 0))
-        return _State(weights, residuals, penalty.shortfalls(self.architecture, weights) if penalty else none)
+    def _cost(self, residuals: Residuals, weights: FloatArray) -> float:
+        return float(self._precision.dot(residuals.squares) + self._decay.dot(weights * weights)) / 2
 
-    def _cost(self, state: _State, penalty: Penalty | None) -> float:
-        squares = (state.residuals**2).sum(axis=1)
-        if penalty:
-            squares += penalty.mu * (state.shortfalls**2).sum(axis=(0, 2))
-        return float(self._precision @ squares + self._decay @ state.weights**2) / 2
-
-    def _linearize(self, state: _State, penalty: Penalty | None) -> tuple[FloatArray, FloatArray]:
-        """The lower triangle of the Gauss-Newton matrix without the decay, and the cost's gradient."""
-        curvature = np.zeros((self.architecture.size, self.architecture.size), order="F")
-        gradient = self._decay * state.weights
-        for output, (own, precision) in enumerate(zip(self.architecture.by_output, self._precision, strict=True)):
-            block = np.zeros((len(own), len(own)), order="F")
-            for rows, residuals in self._rows(state, output, penalty):
-                block = blas.dsyrk(precision, rows.T, beta=1.0, c=block, trans=1, lower=1, overwrite_c=1)
-                gradient[own] += precision * (rows @ residuals)
-            shared = len(own) - self.architecture.shapes[-1][1]
-            last = slice(own[shared], own[-1] + 1)
-            curvature[:shared, :shared] += block[:shared, :shared]
-            curvature[last, :shared], curvature[last, last] = block[shared:, :shared], block[shared:, shared:]
-        return curvature, gradient
-
-    def _rows(self, state: _State, output: int, penalty: Penalty | None) -> Iterator[tuple[FloatArray, FloatArray]]:
-        """One output's residuals and shortfalls, in chunks, after their gradients by the weights it depends on."""
-        single, weights = self.architecture.single, state.weights[self.architecture.by_output[output]]
-        for start in range(0, len(self.examples), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            forward = Pass(single, weights, self.examples.points[:, chunk])
-            yield forward.gradients(self.examples.emphasis[output, None, chunk]), state.residuals[output, chunk]
-        if penalty:
-            violated = np.argwhere(state.shortfalls[:, output])
-            for start in range(0, len(violated), _CHUNK):
-                tangent, point = violated[start : start + _CHUNK].T
-                forward = Pass(single, weights, penalty.points[:, point], penalty.tangents[tangent].T)
-                strength = np.sqrt(penalty.mu)
-                rows = forward.gradients(np.zeros((1, len(point))), np.full((1, 1, len(point)), strength))
-                yield rows, strength * state.shortfalls[tangent, output, point]
-
-    def _descend(
-        self, state: _State, curvature: FloatArray, gradient: FloatArray, penalty: Penalty | None
-    ) -> tuple[_State, float]:
+    def _descend(self, residuals: Residuals, curvature: FloatArray, gradient: FloatArray) -> float:
         """Raise the damping until a step lowers the cost, and say by how much."""
-        cost = self._cost(state, penalty)
-        held = (self._signs != 0) & (state.weights == 0) & (self._signs * gradient > 0)
-        while self._damping < _MOST_DAMPING * self._precision.max():
-            step = self._step(curvature, gradient, held)
-            if step is not None:
-                trial = self._state(state.weights + step, penalty)
-                if (gain := cost - self._cost(trial, penalty)) > 0:
-                    self._damping /= 3
-                    return trial, gain
-            self._damping = max(self._damping * 4, 0.01 * self._decay.min())
-        return state, 0.0
+        cost = self._cost(residuals, self.weights)
+        while True:
+            step = bounded_step(curvature, self._decay + self._damping, gradient, self.weights, self._signs)
+            for share in () if step is None else _STEP_SHARES:
+                trial = self.weights + share * step
+                residuals.move(trial)
+                if (gain := cost - self._cost(residuals, trial)) > 0:
+                    self.weights, self._damping = trial, self._damping / 2 if share == 1 else self._raised(1.5)
+                    return gain
+            if self._damping > _MOST_DAMPING * self._precision.max():
+                residuals.move(self.weights)
+                return 0.0
+            self._damping = self._raised(8)
 
-    def _step(self, curvature: FloatArray, gradient: FloatArray, held: BoolArray) -> FloatArray | None:
-        """The damped Newton step. A weight that would change its sign stops at zero, and the rest make up for it."""
-        step = np.zeros_like(gradient)
-        pull = gradient
-        for _ in range(3):
-            free = ~held
-            factor = _cholesky(curvature, self._decay + self._damping, free)
-            if factor is None:
-                return None
-            step[free] = -lapack.dpotrs(factor, pull[free], lower=1)[0]
-            crossed = self._signs * (self.weights + step) < 0
-            if not crossed.any():
-                break
-            step[crossed] = -self.weights[crossed]
-            held = held | crossed
-            pull = gradient + blas.dsymv(1.0, curvature, step * held, lower=1)
-        return step
+    def _raised(self, factor: float) -> float:
+        return float(max(self._damping * factor, 0.01 * self._decay.min()))
 
-    def _estimate_decay(self, state: _State, curvature: FloatArray) -> bool:
-        """MacKay's updates, from how far the data determine each weight. True if the noise stayed as it was."""
-        free = (self._signs == 0) | (state.weights != 0)
-        factor = _cholesky(curvature, self._decay, free)
-        if factor is not None:
+    def _estimate_decay(self, curvature: FloatArray) -> None:
+        """MacKay's update, from how far the data determine each weight."""
+        free = np.flatnonzero((self._signs == 0) | (self.weights != 0))
+        variances = inverse_diagonal(curvature, self._decay, free)
+        if variances is not None:
             determined = np.zeros(self.architecture.size)
-            determined[free] = 1 - self._decay[free] * (lapack.dtrtri(factor, lower=1)[0] ** 2).sum(axis=0)
-            determined = determined.clip(0, 1)
+            determined[free] = np.maximum(1 - self._decay[free] * variances, 0)
             self._freedom = float(determined.sum())
-            self._decay = self._group_decays(determined, state.weights)[self._groups]
-        spare = max(len(self.examples) - self._freedom / self.architecture.outputs, 1.0)
+            self._decay = self._group_decays(determined, self.weights)[self._groups]
+
+    def _estimate_noise(self, squared_errors: FloatArray, rows: int) -> bool:
+        """True if it stayed as it was."""
         before = self._precision
-        noise = (state.residuals**2).sum(axis=1) / spare
-        self._precision = 1 / (np.clip(noise.mean(), noise, _MOST_POOLING * noise) + _LEAST_NOISE**2)
-        return bool(np.allclose(self._precision, before, rtol=0.1))
+        noise = squared_errors.astype(np.float64) / max(rows - self._freedom / len(before), 1.0)
+        pooled = np.minimum(np.maximum(noise, noise.sum() / len(noise)), _MOST_POOLING * noise)
+        self._precision = 1 / (pooled + _LEAST_NOISE**2)
+        return bool((np.abs(self._precision - before) <= 0.1 * before).all())
 
     def _group_decays(self, determined: FloatArray, weights: FloatArray) -> FloatArray:
         # The small constants are a weak prior, which keeps a group from dying before the others have settled.
         counts, squares = np.bincount(self._groups, determined) + 0.1, np.bincount(self._groups, weights**2) + 1e-3
         # An input's few weights say little about its decay, so each leans on the inputs' typical one.
         inputs = slice(-self.architecture.inputs, None)
-        typical = np.exp(np.log(counts[inputs] / squares[inputs]).mean())
+        typical = np.exp(np.log(counts[inputs] / squares[inputs]).sum() / self.architecture.inputs)
         counts[inputs] += _LEANING
         squares[inputs] += _LEANING / typical
         return np.asarray(counts / squares)
@@ -202,23 +148,14 @@ class Marquardt:
 
 def step_work(architecture: Architecture, rows: int) -> float:
     """About how many microseconds a step takes."""
-    own = architecture.single.size
-    return 200 + architecture.outputs * (100 + rows * own * (own + 150) / 50_000) + architecture.size**3 / 15_000
+    size = architecture.size
+    buckets = min(rows * architecture.outputs, BUCKETS_PER_WEIGHT * size)
+    return 100 + rows * size / 2500 + buckets * size**2 / 70_000 + size**3 / 25_000
 
 
-def affordable_rows(architecture: Architecture, rows: int) -> int:
-    """How many of the rows a quick step can take: all, or enough to come close to the optimum of all, or else 0."""
-    fixed = step_work(architecture, 0)
-    most = int((_MOST_STEP_WORK - fixed) / (step_work(architecture, 1) - fixed))
-    return min(most, rows) if most >= min(rows, _RESIDUALS_PER_WEIGHT * architecture.size / architecture.outputs) else 0
-
-
-def _cholesky(curvature: FloatArray, diagonal: FloatArray, free: BoolArray) -> FloatArray | None:
-    """The factor of the free weights' block with `diagonal` added, unless rounding has left it indefinite."""
-    block = curvature.copy(order="F") if free.all() else curvature.T[free][:, free].T
-    np.einsum("ii->i", block)[:] += diagonal[free]
-    factor, failed = lapack.dpotrf(block, lower=1, overwrite_a=1)
-    return None if failed else factor
+def suits_marquardt(architecture: Architecture, rows: int) -> bool:
+    """Whether the network is small enough for quick steps."""
+    return step_work(architecture, min(rows, _FIRST_ROWS)) <= _MOST_STEP_WORK
 
 
 def _decay_groups(architecture: Architecture) -> IntArray:

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 import optnet
-from optnet import InputError
+from optnet import FloatArray, InputError
 
 from ..regression import RegressionProblem, RegressionResult, Regressor, TrainingSet
 from .model import Guarantee, MonotoneModel
-from .result import MonotoneResult
+from .result import MonotoneResult, Progress
 
 if TYPE_CHECKING:
     from .fitting import Fitter
@@ -54,7 +54,10 @@ class MonotoneMLP(Regressor):
         return self.fit_as(MonotoneResult, problem)
 
     def learn(self, training: TrainingSet) -> MonotoneResult:
-        fitter = self._fitter(training)
+        return self._learned(training, None)
+
+    def _learned(self, training: TrainingSet, earlier: Progress | None) -> MonotoneResult:
+        fitter = self._fitter(training, earlier)
         fit = fitter.fit()
         guarantee = Guarantee()
         if fit.method in ("proof", "construction"):
@@ -63,6 +66,8 @@ class MonotoneMLP(Regressor):
             optnet.warn(f"the method {fit.method} does not guarantee a monotone model")
         if self.method == "proof" and fit.method == "construction":
             optnet.warn("no proof was found within the work allowed, so the model is monotone by construction")
+        if fitter.wild is not None:
+            _warn_of(fitter.wild, training)
         model = MonotoneModel(
             encoding=training.encoding,
             targets=training.targets,
@@ -72,15 +77,19 @@ class MonotoneMLP(Regressor):
             members=fit.members,
             power=fit.power,
         )
-        return MonotoneResult(features=training.features, model=model, guarantee=guarantee, work=fitter.work)
+        return MonotoneResult(
+            features=training.features, model=model, guarantee=guarantee, work=fitter.work, progress=fit.progress
+        )
 
     def refit(self, everything: TrainingSet, learned: RegressionResult) -> MonotoneResult:
-        """Keep the transform, the layers and the number of networks that the training rows chose."""
+        """Keep what the training rows chose, and train their networks further."""
         model = cast(MonotoneModel, learned.model)
         choices: dict[str, Any] = {"power": model.power, "hidden": model.hidden, "members": model.members}
         if model.guarantee.kind == "construction":
             choices["method"] = "construction"
-        return self.replace(choices).learn(everything)
+        earlier = cast(MonotoneResult, learned).progress
+        same_columns = everything.encoding.names == model.encoding.names
+        return self.replace(choices)._learned(everything, earlier if same_columns else None)
 
     def assess(self, training: TrainingSet) -> tuple[float, float]:
         """A search compares many subsets, so unless it asks for cross-validation it gets one small network's error."""
@@ -95,10 +104,20 @@ class MonotoneMLP(Regressor):
         fitter = small._fitter(training)
         return float(fitter.quick_errors() @ training.target_weights), fitter.work
 
-    def _fitter(self, training: TrainingSet) -> "Fitter":
+    def _fitter(self, training: TrainingSet, earlier: Progress | None = None) -> "Fitter":
         from .fitting import Fitter
         from .sample import Sample
 
         sample = Sample(training.x, training.y, training.directions, training.units)
         method = None if self.method == "auto" else self.method
-        return Fitter(sample, method, self.power, self.hidden, self.members, optnet.rng())
+        return Fitter(sample, method, self.power, self.hidden, self.members, optnet.rng(), earlier)
+
+
+def _warn_of(wild: FloatArray, training: TrainingSet) -> None:
+    distances = np.abs(wild - np.median(training.y, axis=0)) * training.target_weights
+    row, target = np.unravel_index(distances.argmax(), distances.shape)
+    rows = "a row" if len(wild) == 1 else f"{len(wild):,} rows"
+    optnet.warn(
+        f"MonotoneMLP did not learn from {rows} whose target is far from the rest, and which no feature explains: "
+        f"{training.targets[target]!r} is {wild[row, target]:g} there"
+    )

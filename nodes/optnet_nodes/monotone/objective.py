@@ -1,5 +1,6 @@
 """What training minimizes: the squared error, plus the paper's penalty on slopes of the wrong sign."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from optnet import FloatArray, IntArray
 
+from .activation import Reals
 from .architecture import Architecture
 from .propagation import Pass
 
@@ -18,17 +20,21 @@ MOST_VALIDATED = 10_000
 class Examples:
     """Standardized points and targets, one column per example. A residual counts times its `emphasis`."""
 
-    points: FloatArray
-    targets: FloatArray
-    emphasis: FloatArray
+    points: Reals
+    targets: Reals
+    emphasis: Reals
 
     def __len__(self) -> int:
         return int(self.points.shape[1])
 
-    def take(self, chosen: IntArray | slice) -> "Examples":
-        return Examples(self.points[:, chosen], self.targets[:, chosen], self.emphasis[:, chosen])
+    def take(self, chosen: IntArray) -> "Examples":
+        return Examples(*(part.take(chosen, axis=1) for part in (self.points, self.targets, self.emphasis)))
 
-    def residuals(self, values: FloatArray) -> FloatArray:
+    def split(self, count: int) -> Iterator["Examples"]:
+        parts = (np.array_split(part, count, axis=1) for part in (self.points, self.targets, self.emphasis))
+        return map(Examples, *parts)
+
+    def residuals(self, values: Reals) -> Reals:
         return (values - self.targets) * self.emphasis
 
 
@@ -36,7 +42,7 @@ class Examples:
 class Penalty:
     """`mu / 2 * min(0, J - margin)^2`, summed over some points, every output and the inputs with a direction."""
 
-    points: FloatArray
+    points: Reals
     directions: IntArray
     mu: float
     margin: float
@@ -45,13 +51,21 @@ class Penalty:
     def tangents(self) -> FloatArray:
         return rising_tangents(self.directions)
 
-    def shortfalls(self, architecture: Architecture, weights: FloatArray) -> FloatArray:
-        """`min(0, J - margin)` as (tangents, outputs, points)."""
-        return np.minimum(Pass(architecture, weights, self.points, self.tangents).slopes - self.margin, 0)
+    def forward(self, architecture: Architecture, weights: FloatArray) -> Pass:
+        return Pass(architecture, weights, self.points, self.tangents)
 
-    def gradient(self, architecture: Architecture, weights: FloatArray) -> FloatArray:
-        forward = Pass(architecture, weights, self.points, self.tangents)
-        return forward.gradient(np.zeros_like(forward.values), self.mu * np.minimum(forward.slopes - self.margin, 0))
+    def shortfalls(self, forward: Pass) -> Reals:
+        """`min(0, J - margin)` as (tangents, outputs, points)."""
+        return np.minimum(forward.slopes - self.margin, 0)
+
+    def gradient(self, architecture: Architecture, weights: FloatArray) -> Reals:
+        forward = self.forward(architecture, weights)
+        return forward.gradient(np.zeros_like(forward.values), self.mu * self.shortfalls(forward))
+
+
+def as_columns(rows: FloatArray) -> Reals:
+    """A column per row, in single precision: training runs twice as fast, and errs far less than any data."""
+    return np.ascontiguousarray(rows.T, np.float32)
 
 
 def rising_tangents(directions: IntArray) -> FloatArray:

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 class Perceptron(Message):
     """A network with its input scaling, its continuation beyond the data and its target transform.
 
-    It is finite everywhere and has continuous derivatives. Compiled code can pass `parameters` to
-    `optnet_nodes.monotone.evaluation.evaluate_points`.
+    It is finite everywhere and has continuous derivatives. `evaluation` says what the `parameters` are.
     """
 
     parameters: FloatArray

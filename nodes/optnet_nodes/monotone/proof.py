@@ -12,7 +12,7 @@ import numpy as np
 import optnet
 from optnet import FloatArray, IntArray
 
-from .activation import Band, Intervals
+from .activation import Band, bands
 from .architecture import Architecture
 from .objective import rising_tangents
 from .propagation import Pass
@@ -71,10 +71,10 @@ def slope_forms(
     gains = []
     for depth, layer in enumerate(inner, 1):
         net = source.mapped(layer[:, :-1])
-        intervals = Intervals(net.centre + layer[:, -1:], net.spread() + net.error)
-        gains.append(net.through(intervals.slope_band()))
+        activity, gain = bands(net.centre + layer[:, -1:], net.spread() + net.error)
+        gains.append(net.through(gain))
         if depth < len(inner):
-            source = net.through(intervals.activity_band())
+            source = net.through(activity)
     onward = [layer[:, : len(gain.centre)] for layer, gain in zip([*inner[1:], last], gains, strict=True)]
     # The first layer's kappa is constant, so it joins the weights after it, and cancellation between units is kept.
     matrices = onward[0] * (inner[0][:, :-1] @ tangents).mT
@@ -124,7 +124,7 @@ def prove(
 
 def box_work(architecture: Architecture, directions: IntArray) -> float:
     """About how many microseconds a box takes."""
-    return _cells(architecture, directions) / 100
+    return _cells(architecture, directions) / 200
 
 
 def _cells(architecture: Architecture, directions: IntArray) -> int:

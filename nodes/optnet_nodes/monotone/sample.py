@@ -8,10 +8,11 @@ import numpy as np
 
 from optnet import FloatArray, IntArray
 
+from .activation import Reals
 from .adam import Adam
 from .architecture import Architecture
-from .marquardt import Marquardt, affordable_rows
-from .objective import Examples, rising_tangents
+from .marquardt import Marquardt, suits_marquardt
+from .objective import Examples, as_columns, rising_tangents
 from .perceptron import Perceptron
 from .propagation import Pass
 from .transform import Transform
@@ -44,7 +45,7 @@ class Sample:
     @cached_property
     def examples(self) -> Examples:
         targets, emphasis = self.transform.targets(self.y), self.transform.emphasis(self.y, self.stress)
-        return Examples(self.x.T, targets.T.copy(), emphasis.T.copy())
+        return Examples(*map(as_columns, (self.x, targets, emphasis)))
 
     @cached_property
     def ranges(self) -> FloatArray:
@@ -62,22 +63,23 @@ class Sample:
         """At most this many of the rows."""
         if len(self.x) <= rows:
             return self
-        kept = rng.choice(len(self.x), rows, replace=False)
+        return self.take(rng.choice(len(self.x), rows, replace=False))
+
+    def take(self, kept: IntArray) -> "Sample":
         return replace(self, x=self.x[kept], y=self.y[kept], units=self.units[kept])
 
     def architecture(self, hidden: tuple[int, ...]) -> Architecture:
         return Architecture(self.x.shape[1], hidden, self.y.shape[1])
 
-    def marquardt_rows(self, hidden: tuple[int, ...]) -> int:
-        """On how many rows Levenberg-Marquardt would start, or 0 if this network is too large for it."""
-        return affordable_rows(self.architecture(hidden), len(self.x))
+    def suits_marquardt(self, hidden: tuple[int, ...]) -> bool:
+        return suits_marquardt(self.architecture(hidden), len(self.x))
 
     def trainer(self, hidden: tuple[int, ...], constrained: bool, rng: np.random.Generator) -> Trainer:
         """A new network, with the optimizer that suits its size."""
         architecture = self.architecture(hidden)
         signs = architecture.signs(self.directions) if constrained else np.zeros(architecture.size)
-        if rows := self.marquardt_rows(hidden):
-            return Marquardt(architecture, self.examples, rng, signs, rows)
+        if self.suits_marquardt(hidden):
+            return Marquardt(architecture, self.examples, rng, signs)
         distinct, ranks = np.unique(self.units, return_inverse=True)
         held = rng.permutation(len(distinct))[ranks] % _VALIDATION_PARTS == 0
         return Adam(architecture, self.examples, rng, signs, held)
@@ -108,6 +110,17 @@ class Sample:
 def expected_residuals(trainer: Trainer) -> FloatArray:
     """Each output's expected mean absolute residual on new rows."""
     rows, inflation = trainer.validation()
+    return np.asarray(inflation * np.abs(_residuals(trainer, rows)).mean(axis=1), np.float64)
+
+
+def averaging_gain(trainers: list[Trainer], wanted: int) -> float:
+    """The share of the squared error that averaging `wanted` networks would save, by how much these disagree."""
+    rows = trainers[0].validation()[0]
+    residuals = np.array([_residuals(trainer, rows) for trainer in trainers])
+    disagreement, error = residuals.var(axis=0, ddof=1).mean(axis=1), (residuals.mean(axis=0) ** 2).mean(axis=1)
+    return float((disagreement / (error + 1e-12)).max() * (1 / len(trainers) - 1 / wanted))
+
+
+def _residuals(trainer: Trainer, rows: IntArray) -> Reals:
     examples = trainer.examples.take(rows)
-    residuals = examples.residuals(Pass(trainer.architecture, trainer.weights, examples.points).values)
-    return np.asarray(inflation * np.abs(residuals).mean(axis=1))
+    return examples.residuals(Pass(trainer.architecture, trainer.weights, examples.points).values)

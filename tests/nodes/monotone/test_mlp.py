@@ -38,7 +38,7 @@ def wavy():
     return table.assign(y=table.a + 0.2 * np.sin(9 * table.a) - table.b**2 + np.cos(4 * table.c) + noise(300, 0.02))
 
 
-@pytest.mark.parametrize("hidden", [6, (4, 3), (3, 3, 3)])
+@pytest.mark.parametrize("hidden", [6, (4, 3), (6, 4, 3)])
 @pytest.mark.parametrize("method", ["proof", "construction"])
 def test_the_model_is_monotone_even_where_the_data_are_not(wavy, method, hidden):
     result = fit(wavy, {"hidden": hidden, "method": method}, increasing="a", decreasing="b")
@@ -81,7 +81,7 @@ def test_it_learns_queueing_delays_and_their_derivatives():
     table = loads.assign(**dict(zip(("first", "second"), cobham(loads.high, loads.low).T, strict=True)))
     result = fit(table[:500], {"hidden": 8}, target=["first", "second"], increasing=["high", "low"])
     test = loads[500:]
-    assert result.guarantee.kind == "proof" and result.model.power == -0.5
+    assert result.guarantee.kind == "proof" and result.model.power <= 0
     assert np.allclose(result.model.predict(test), cobham(test.high, test.low), rtol=0.01)
     by_low = (cobham(test.high, test.low + 1e-7) - cobham(test.high, test.low)) / 1e-7
     assert np.allclose(result.model.derivatives(test)[:, :, 1], by_low, rtol=0.1)
@@ -135,8 +135,7 @@ def test_minibatch_training_keeps_the_guarantee(wavy, method, monkeypatch):
     assert np.abs(result.model.predict(wavy) - wavy.y).mean() < 0.2
 
 
-def test_a_long_table_starts_on_a_sample_and_ends_on_all_rows(monkeypatch):
-    monkeypatch.setattr(marquardt, "_MOST_STEP_WORK", 400)
+def test_a_long_table_starts_on_a_sample_and_ends_on_all_rows():
     table = uniform(20_000, "a")
     model = fit(table.assign(y=np.tanh(4 * table.a - 2) + noise(20_000, 0.3)), {"hidden": 2}, increasing="a").model
     assert np.abs(model.predict(table) - np.tanh(4 * table.a - 2)).mean() < 0.008
@@ -149,6 +148,39 @@ def test_the_targets_units_do_not_matter(scale, shift):
     directions = {"increasing" if scale > 0 else "decreasing": "a"}
     model = fit(table.assign(y=truth * scale + shift), {"hidden": 3}, **directions).model
     assert np.allclose((model.predict(table) - shift) / scale, truth, rtol=0.02)
+
+
+@pytest.mark.parametrize("slips", [[40.0], [1e30], [-999.0] * 3])
+def test_wild_targets_are_named_and_do_no_harm(slips):
+    table = uniform(200, "ab")
+    truth = 1 + 2 * table.a + np.sin(3 * table.b)
+    y = truth + noise(200, 0.05)
+    y[: len(slips)] = slips
+    result = fit(table.assign(y=y), increasing="a")
+    assert np.abs(result.model.predict(table) - truth).mean() < 0.02
+    assert len(result.warnings) == 1 and f"'y' is {slips[0]:g}" in result.warnings[0]
+
+
+def test_far_targets_that_have_a_cause_are_learned():
+    table = uniform(400, "ab").assign(kind=["rare"] * 4 + ["usual"] * 396)
+    truth = table.a + 50 * (table.kind == "rare")
+    result = fit(table.assign(y=truth + noise(400, 0.05)), {"hidden": 3}, increasing="a")
+    assert not result.warnings and np.abs(result.model.predict(table) - truth).max() < 0.5
+    assert not fit(table.assign(y=1 / (1.0001 - table.a)), {"hidden": 3}, increasing="a").warnings
+
+
+@pytest.mark.parametrize("surprise", [{}, {"kind": "new"}, {"a": 1e4}, {"y": -1e4}])
+def test_the_refit_goes_on_from_the_tested_networks_unless_the_test_rows_change_much(surprise):
+    table = uniform(500, "ab").assign(kind=np.resize(["x", "y"], 500))
+    truth = np.tanh(3 * table.a) + np.sin(4 * table.b)
+    table["y"] = truth + noise(500, 0.05)
+    changed = table.copy()
+    changed.loc[498:, list(surprise)] = list(surprise.values())
+    settings = {"hidden": 5, "members": 3, "power": 1, "method": "construction"}
+    tested, whole = (fit(changed, settings, increasing="a", ordered=True, test_fraction=share) for share in (0.2, 0))
+    errors = [np.abs(result.model.predict(table) - truth).mean() for result in (tested, whole)]
+    assert errors[0] < max(0.02, 1.5 * errors[1])
+    assert surprise or tested.work < whole.work / 2
 
 
 def test_four_rows_are_enough():

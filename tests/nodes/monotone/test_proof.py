@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from optnet_nodes.monotone.activation import Intervals, activate
+from optnet_nodes.monotone.activation import bands
 from optnet_nodes.monotone.architecture import Architecture
 from optnet_nodes.monotone.objective import rising_tangents
 from optnet_nodes.monotone.proof import prove, slope_forms
@@ -16,10 +16,8 @@ SQUARE = -np.ones(2), np.ones(2)
 def test_the_bands_enclose_the_activation_and_its_slope():
     centre, radius = (grid.ravel() for grid in np.meshgrid(np.linspace(-6, 6, 241), [0, *np.geomspace(1e-4, 30, 60)]))
     offsets = np.linspace(-1, 1, 101)[:, None] * radius
-    intervals = Intervals(centre, radius)
-    for band, exact in zip(
-        (intervals.activity_band(), intervals.slope_band()), activate(centre + offsets), strict=True
-    ):
+    nets = centre + offsets
+    for band, exact in zip(bands(centre, radius), (nets / np.sqrt(1 + nets**2), (1 + nets**2) ** -1.5), strict=True):
         assert (np.abs(exact - band.middle - band.slope * offsets) <= band.error + 1e-14).all()
 
 

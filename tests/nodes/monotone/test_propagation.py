@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from optnet_nodes.monotone.architecture import Architecture
+from optnet_nodes.monotone.newton import bounded_step
 from optnet_nodes.monotone.objective import Examples, Penalty, error_gradient, rising_tangents
 from optnet_nodes.monotone.propagation import Pass
+from optnet_nodes.monotone.residuals import Residuals
 
 architectures = st.builds(
     Architecture, st.integers(1, 3), st.lists(st.integers(1, 4), min_size=1, max_size=4).map(tuple), st.integers(1, 3)
@@ -34,7 +37,9 @@ def test_the_forward_slopes_are_the_jacobian(architecture, rng):
 def test_the_forward_backward_gradient_matches_finite_differences(architecture, rng):
     weights, points, directions = drawn(architecture, rng)
     penalty = Penalty(points, directions, mu=3.0, margin=0.5)
-    expected = differences(lambda w: penalty.mu / 2 * (penalty.shortfalls(architecture, w) ** 2).sum(), weights)
+    expected = differences(
+        lambda w: 3.0 / 2 * (penalty.shortfalls(penalty.forward(architecture, w)) ** 2).sum(), weights
+    )
     assert np.allclose(penalty.gradient(architecture, weights), expected, rtol=1e-5, atol=1e-5)
 
 
@@ -57,7 +62,40 @@ def test_each_points_gradient_matches_finite_differences(architecture, rng):
         other = Pass(architecture, moved, points, tangents)
         return (by_value * other.values).sum(axis=0) + (by_slope * other.slopes).sum(axis=(0, 1))
 
-    assert np.allclose(forward.gradients(by_value, by_slope), differences(losses, weights), rtol=1e-5, atol=1e-5)
+    expected = differences(losses, weights)
+    assert np.allclose(forward.gradients(7, by_value, by_slope), expected, rtol=1e-5, atol=1e-5)
+    wrapped = np.stack([expected[:, bucket::3].sum(axis=1) for bucket in range(3)], axis=1)
+    assert np.allclose(forward.gradients(3, by_value, by_slope), wrapped, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [5, 100, 600])
+@pytest.mark.parametrize("mu", [0, 2])
+def test_the_sketched_curvature_is_right_on_average_and_the_gradient_exact(rows, mu):
+    rng, architecture, precision = np.random.default_rng(rows), Architecture(2, (3, 2), 3), np.array([1.0, 4, 9])
+    weights, points = rng.normal(size=architecture.size), rng.normal(size=(2, rows))
+    examples = Examples(points, *rng.normal(size=(2, 3, rows)))
+    penalty = Penalty(points, np.array([1, -1]), mu, margin=0.1)
+
+    def scaled(moved):
+        forward = penalty.forward(architecture, moved)
+        terms = np.concatenate([examples.residuals(forward.values)[None], mu**0.5 * penalty.shortfalls(forward)])
+        return (np.sqrt(precision)[:, None] * terms).ravel()
+
+    jacobian = differences(scaled, weights)
+    residuals = Residuals(architecture, weights, examples, penalty if mu else None)
+    curvatures, gradients = zip(*(residuals.linearized(precision, rng) for _ in range(100)), strict=True)
+    assert np.allclose(gradients, jacobian @ scaled(weights), rtol=1e-4, atol=1e-3)
+    exact = jacobian @ jacobian.T
+    assert np.linalg.norm(np.mean(curvatures, axis=0) - exact) < 0.05 * np.linalg.norm(exact)
+
+
+@given(seeds)
+def test_a_bounded_step_keeps_the_signs_and_without_any_is_newtons(rng):
+    root, (gradient, weights), diagonal = rng.normal(size=(9, 6)), rng.normal(size=(2, 9)), rng.uniform(0.1, 1, 9)
+    curvature, signs = root @ root.T, np.sign(weights) * (rng.random(9) < 0.6)
+    free = bounded_step(curvature, diagonal, gradient, weights, 0 * signs)
+    assert np.allclose(free, -np.linalg.solve(curvature + np.diag(diagonal), gradient))
+    assert (signs * (weights + bounded_step(curvature, diagonal, gradient, weights, signs)) >= 0).all()
 
 
 @given(architectures, seeds)
