@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from optnet import Message
 
 from ..topologies.problem import RoutingProblem
+
+if TYPE_CHECKING:
+    from ..routing.contract import Routing
 
 Floats: TypeAlias = NDArray[np.float64]
 LinkDelays: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
@@ -47,6 +50,14 @@ class DelayModel(Message):
     @abstractmethod
     def on(self, problem: RoutingProblem) -> LinkDelays:
         """The function for this problem's links. A solve calls it hundreds of times, so prepare its constants here."""
+
+    def adapted(self, problem: RoutingProblem, routing: "Routing") -> Self:
+        """The model with the links' constants as this routing makes them. A formula has none."""
+        return self
+
+    def suited(self, problem: RoutingProblem, first_routing: Callable[[RoutingProblem], "Routing"]) -> Self:
+        """The model, adapted to a first routing if it still lacks such constants. Routers ask before they solve."""
+        return self
 
     def integral(self, problem: RoutingProblem, loads: Floats) -> float:
         """The Beckmann objective without propagation: the delays, integrated from the empty network to `loads`."""
