@@ -1,5 +1,6 @@
 """The orchestrator between a search for binary vectors and a regressor: Figure 2 of the optimization-networks paper."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -166,7 +167,9 @@ class FeatureSelection(Regressor):
         best = scores.argmin() if np.isfinite(scores).all() else 0
         return finalists[best], errors[best], sum(reply.work for reply in replies)
 
-    def _fitted(self, training: TrainingSet, build: Any, spent: float = 0.0, **fields: Any) -> SelectionResult:
+    def _fitted(
+        self, training: TrainingSet, build: Callable[..., RegressionResult], spent: float = 0.0, **fields: Any
+    ) -> SelectionResult:
         fit = self.regress(training.problem())
         extras = type(fit).model_fields.keys() - RegressionResult.model_fields.keys()
         said = {name: value for name, value in fit.to_json().items() if name in extras} if extras else {}

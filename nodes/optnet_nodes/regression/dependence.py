@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optnet import FloatArray, IntArray
+from optnet import FloatArray
 
 from .training import TrainingSet
 
@@ -25,13 +25,12 @@ class Dependence:
 
     def __init__(self, training: TrainingSet) -> None:
         self.training = training
-        self.units: IntArray = np.unique(training.units, return_inverse=True)[1]
-        self._companions = np.bincount(self.units)[self.units].mean() - 1  # the others in a row's unit
+        self._companions = np.bincount(training.units)[training.units].mean() - 1  # the others in a row's unit
         self.matters = training.ordered or self._companions > _NEGLIGIBLE
 
     @cached_property
     def _of_features(self) -> Likeness:
-        features, step = self.training.features, 1 + _CELLS_AT_ONCE // len(self.units)
+        features, step = self.training.features, 1 + _CELLS_AT_ONCE // len(self.training.rows)
         parts = [self._likeness(self.training.only(features[at : at + step]).x) for at in range(0, len(features), step)]
         return Likeness(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -46,7 +45,8 @@ class Dependence:
         return np.maximum((1 + correlation * columns.within) * (1 + serial) / (1 - serial), 1)  # type: ignore[no-any-return]
 
     def _likeness(self, centred: FloatArray) -> Likeness:
-        sums = np.column_stack([np.bincount(self.units, column) for column in centred.T])
+        units = np.unique(self.training.units, return_inverse=True)[1]
+        sums = np.column_stack([np.bincount(units, column) for column in centred.T])
         between = np.square(sums).sum(axis=0) + 1e-300
         serial = (sums[1:] * sums[:-1]).sum(axis=0) / between * self.training.ordered
         return Likeness(between / (np.square(centred).sum(axis=0) + 1e-300) - 1, serial)

@@ -127,4 +127,4 @@ class _Paths:
                 _, path, _, sweeps = enet_path(self.x, y, l1_ratio=ratio, alphas=strengths, Xy=cross, **fixed)
                 weights.append(path.T * self.stretch)
                 self.work += 200 + 10 * len(strengths) + sum(sweeps) * self.x.shape[1] * min(self.x.shape) / 4000
-        return np.stack(weights, axis=2) * self.spread
+        return np.asarray(np.stack(weights, axis=2) * self.spread)

@@ -9,9 +9,10 @@ import optnet
 from optnet import InputError, IntArray, Node, serves
 
 from ..tables import Table
+from ..tables.names import counted
 from .encoding import positions
 from .model import Model
-from .preparation import Prepared, listed, prepare
+from .preparation import Prepared, prepare
 from .problem import RegressionProblem
 from .result import Holdout, RegressionResult
 from .training import TrainingSet
@@ -86,9 +87,9 @@ class Regressor(Node):
         """Refuse what this regressor would otherwise ignore."""
         name = type(self).__name__
         if not self.honours_directions and training.directions.any():
+            directed = counted("column", training.increasing + training.decreasing)
             raise InputError(
-                f"{name} cannot keep a model monotone in {listed(training.increasing + training.decreasing)}; "
-                "OLS, RandomForest and MonotoneMLP can"
+                f"{name} cannot keep a model monotone in the {directed}; OLS, RandomForest and MonotoneMLP can"
             )
         if not self.selects_features and len(training.features) > (training.max_features or np.inf):
             raise InputError(

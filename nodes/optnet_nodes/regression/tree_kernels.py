@@ -1,10 +1,10 @@
 """Growing regression trees with exact splits (CART).
 
-Every column is sorted once for the whole forest. A split keeps that order on both of its sides, so no node sorts.
-An entry of a sorted column holds a row's number in its low half, and in its high half the rank of the row's value.
+Columns are sorted once for the whole forest. A split keeps that order on both of its sides, so no node sorts.
+Flags need no order: one pass over a node's raised flags judges them all.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,29 +12,39 @@ from optnet import Array, BoolArray, FloatArray, IntArray
 
 from ..compiled import inlined, inner, lean
 from .forest_kernels import Nodes, descend
+from .tree_columns import HALF, Columns
 
-HALF = np.uint64(32)
 _ROW = np.uint64(0xFFFF_FFFF)
 _ONE = np.uint64(1)
 _TRACE = 1e-300
 """A split that gains nothing is still better than none: the next may reveal an interaction."""
 _MULTIPLIER = np.uint64(6364136223846793005)
 
-BRANCH = np.dtype(
-    [(name, np.int64) for name in ("start", "stop", "side", "varying", "parent")]
-    + [(name, np.float64) for name in ("least", "greatest")]
-)
-"""A node that is yet to grow. Its rows are `start:stop` on one `side` of the workspace, in the first `varying`
-columns; the others are constant there. A right child names its `parent`. Directions bound the node's value."""
+
+class Branch(Protocol):
+    """A node that is yet to grow, as a record. Its rows are `start:stop` on one `side` of the workspace.
+
+    Only the workspace's first `varying` columns can still split them. A right child names its `parent`. Directions
+    keep the node's value between `least` and `greatest`.
+    """
+
+    start: int
+    stop: int
+    side: int
+    varying: int
+    parent: int
+    least: float
+    greatest: float
+
+
+BRANCH = np.dtype(list(Branch.__annotations__.items()))
 
 
 class Sample(NamedTuple):
-    """What trees learn from, and how: `y` is one target, and `entries` has a sorted row per column of `x`."""
+    """What trees learn from, and how. `y` is one target."""
 
-    x: FloatArray
+    columns: Columns
     y: FloatArray
-    entries: Array
-    directions: IntArray
     per_split: int
     leaf_rows: int
 
@@ -47,6 +57,8 @@ class Workspace(NamedTuple):
     branches: Array
     goes_left: BoolArray
     balances: FloatArray
+    flags: FloatArray
+    """Per column: how many of the node's rows raise it, and the sum of their distances from the mean."""
     rows: Array
     leaves: Array
     random: Array
@@ -84,9 +96,9 @@ def grow_trees(sample: Sample, drawn: BoolArray, space: Workspace, nodes: Nodes,
 def _select(sample: Sample, drawn: BoolArray, space: Workspace) -> int:
     """Copy the drawn rows' entries to the workspace, and count them."""
     count = np.uint64(0)
-    for column in range(len(sample.entries)):
+    for column in range(len(sample.columns.entries)):
         count = np.uint64(0)
-        for entry in sample.entries[column]:
+        for entry in sample.columns.entries[column]:
             space.entries[0, column, count] = entry
             count += np.uint64(drawn[entry & _ROW])
     return np.int64(count)  # type: ignore[return-value]
@@ -103,17 +115,19 @@ def _grow(sample: Sample, count: int, space: Workspace, nodes: Nodes, node: int,
         branch = space.branches[waiting - 1]
         if branch.parent >= 0:
             nodes.right[branch.parent] = node
-        mean, is_pure = _mean(sample.y, space.entries[branch.side, space.columns[0]], branch)
+        mean, is_pure = _mean(sample.y, space.entries[branch.side, 0], branch)
         nodes.values[node] = min(max(mean, branch.least), branch.greatest)
         nodes.columns[node], nodes.thresholds[node], nodes.right[node] = 0, -np.inf, node
         waiting -= 1
         split = _NO_SPLIT if is_pure else _best_split(sample, space, branch, mean)
         if split.rows:
-            gains[split.column] += split.root_gain**2
-            nodes.columns[node] = split.column
-            nodes.thresholds[node] = _threshold(sample.x, space.entries[branch.side, split.column], branch, split)
+            source, threshold = sample.columns.sources[split.column], _threshold(sample.columns, space, branch, split)
+            nodes.columns[node], nodes.thresholds[node] = source, threshold
+            gains[source] += split.root_gain**2
+            for entry in space.entries[branch.side, 0, branch.start : branch.stop]:
+                space.goes_left[entry & _ROW] = sample.columns.x[entry & _ROW, source] <= threshold
             _partition(space, branch, split)
-            _fork(branch, space.branches[waiting + 1], split, mean, sample.directions[split.column])
+            _fork(branch, space.branches[waiting + 1], split, mean, sample.columns.directions[split.column])
             branch.parent = node
             waiting += 2
         node += 1
@@ -121,7 +135,7 @@ def _grow(sample: Sample, count: int, space: Workspace, nodes: Nodes, node: int,
 
 
 @inlined
-def _mean(y: FloatArray, entries: Array, branch: Array) -> tuple[float, bool]:
+def _mean(y: FloatArray, entries: Array, branch: Branch) -> tuple[float, bool]:
     """The mean target of a branch's rows, and whether all are equal."""
     first, total, is_pure = y[entries[branch.start] & _ROW], 0.0, True
     for at in range(np.uint64(branch.start + 1), np.uint64(branch.stop)):
@@ -131,12 +145,14 @@ def _mean(y: FloatArray, entries: Array, branch: Array) -> tuple[float, bool]:
 
 
 @inlined
-def _best_split(sample: Sample, space: Workspace, branch: Array, mean: float) -> Split:
+def _best_split(sample: Sample, space: Workspace, branch: Branch, mean: float) -> Split:
     """The best split among `per_split` random columns, or among more while none allows any."""
     size, columns = branch.stop - branch.start, space.columns
     for count in range(1, size):
         allowed = min(count, size - count) >= sample.leaf_rows
         space.balances[count] = np.sqrt(size / (count * (size - count))) * allowed
+    if len(columns) > len(sample.columns.entries):
+        _count_flags(sample, space, branch, mean)
     best, tried, visited = _NO_SPLIT, 0, 0
     # All columns part two rows alike.
     while tried < branch.varying and (not best.rows or (visited < sample.per_split and size > 2)):
@@ -146,52 +162,88 @@ def _best_split(sample: Sample, space: Workspace, branch: Array, mean: float) ->
             column = columns[place]
             columns[place], columns[tried] = columns[tried], column
             tried += 1
-            split = _scan(sample, space, branch, mean, np.int64(column))
+            if column < len(sample.columns.entries):
+                split = _scan(sample, space, branch, mean, column)
+            else:
+                split = _flag_split(sample, space, size, column)
             best = split if split.root_gain > best.root_gain else best
     return best
 
 
 @inlined
-def _scan(sample: Sample, space: Workspace, branch: Array, mean: float, column: int) -> Split:
+def _scan(sample: Sample, space: Workspace, branch: Branch, mean: float, column: int) -> Split:
     """One column's best split. It lowers the sum of squares by `(excess * balance)**2`."""
-    entries, direction = space.entries[branch.side, column, branch.start : branch.stop], sample.directions[column]
-    best, best_count, best_excess, excess = 0.0, np.uint64(0), 0.0, 0.0
+    entries, direction = (
+        space.entries[branch.side, column, branch.start : branch.stop],
+        sample.columns.directions[column],
+    )
+    best, best_count, best_excess, excess = 0.0, 0, 0.0, 0.0
     for count in range(_ONE, np.uint64(len(entries))):
         excess += sample.y[entries[count - _ONE] & _ROW] - mean
         allowed = (entries[count] >> HALF != entries[count - _ONE] >> HALF) & (excess * direction <= 0)
         root_gain = (abs(excess) + _TRACE) * space.balances[count] * allowed
         if root_gain > best:
-            best, best_count, best_excess = root_gain, count, excess
-    return Split(best, column, np.int64(best_count), best_excess)
+            best, best_count, best_excess = root_gain, int(np.int64(count)), excess
+    return Split(best, column, best_count, best_excess)
+
+
+@inlined
+def _count_flags(sample: Sample, space: Workspace, branch: Branch, mean: float) -> None:
+    raised, starts = sample.columns.raised, sample.columns.starts
+    for place in range(branch.varying):
+        space.flags[space.columns[place], 0] = space.flags[space.columns[place], 1] = 0
+    for entry in space.entries[branch.side, 0, branch.start : branch.stop]:
+        row = entry & _ROW
+        for at in range(starts[row], starts[row + _ONE]):
+            space.flags[raised[at], 0] += 1
+            space.flags[raised[at], 1] += sample.y[row] - mean
+
+
+@inlined
+def _flag_split(sample: Sample, space: Workspace, size: int, column: int) -> Split:
+    rows, excess = size - int(space.flags[column, 0]), -space.flags[column, 1]
+    if rows == 0 or rows == size or excess * sample.columns.directions[column] > 0:
+        return _NO_SPLIT
+    return Split((abs(excess) + _TRACE) * space.balances[rows], column, rows, excess)
 
 
 @inlined
 def _random_below(state: Array, bound: int) -> int:
     """The high half of Knuth's linear congruential generator, scaled."""
     state[0] = state[0] * _MULTIPLIER + _ONE
-    return np.int64((state[0] >> HALF) * np.uint64(bound) >> HALF)  # type: ignore[no-any-return]
+    return np.int64((state[0] >> HALF) * np.uint64(bound) >> HALF)  # type: ignore[return-value]
 
 
 @inlined
-def _threshold(x: FloatArray, entries: Array, branch: Array, split: Split) -> float:
-    low = x[entries[branch.start + split.rows - 1] & _ROW, split.column]
-    high = x[entries[branch.start + split.rows] & _ROW, split.column]
+def _threshold(columns: Columns, space: Workspace, branch: Branch, split: Split) -> float:
+    if split.column >= len(columns.entries):
+        return columns.middles[split.column]  # type: ignore[no-any-return]
+    entries, source = space.entries[branch.side, split.column], columns.sources[split.column]
+    low = columns.x[entries[branch.start + split.rows - 1] & _ROW, source]
+    high = columns.x[entries[branch.start + split.rows] & _ROW, source]
     middle = (low + high) / 2
     return middle if middle < high else low  # type: ignore[no-any-return]
 
 
 @inlined
-def _partition(space: Workspace, branch: Array, split: Split) -> None:
-    """Copy the varying columns to the other side, left rows first. A column found constant stops varying."""
+def _partition(space: Workspace, branch: Branch, split: Split) -> None:
+    """Copy the varying sorted columns to the other side, left rows first. A column found constant stops varying.
+
+    The first column is always copied, since it also lists the rows.
+    """
     start, middle, stop = np.uint64(branch.start), np.uint64(branch.start + split.rows), np.uint64(branch.stop)
     source, target, columns = space.entries[branch.side], space.entries[1 - branch.side], space.columns
-    for at in range(start, stop):
-        space.goes_left[source[split.column, at] & _ROW] = at < middle
     for place in range(branch.varying - 1, -1, -1):
-        column = columns[place]
-        if source[column, start] >> HALF == source[column, stop - _ONE] >> HALF:
+        column = np.uint64(columns[place])
+        is_flag = column >= len(source)
+        if is_flag:
+            varies = 0 < space.flags[column, 0] < stop - start
+        else:
+            varies = column == 0 or source[column, start] >> HALF != source[column, stop - _ONE] >> HALF
+        if not varies:
             branch.varying -= 1
-            columns[place], columns[branch.varying] = columns[branch.varying], column
+            columns[place], columns[branch.varying] = columns[branch.varying], columns[place]
+        if is_flag or not varies:
             continue
         left, right = start, middle
         for at in range(start, stop):
@@ -203,7 +255,7 @@ def _partition(space: Workspace, branch: Array, split: Split) -> None:
 
 
 @inlined
-def _fork(branch: Array, left: Array, split: Split, mean: float, direction: int) -> None:
+def _fork(branch: Branch, left: Branch, split: Split, mean: float, direction: int) -> None:
     """Fill in the left child, and turn the branch into the right one."""
     right, right_count = branch, branch.stop - branch.start - split.rows
     between = mean + split.excess * (1 / split.rows - 1 / right_count) / 2
@@ -224,7 +276,7 @@ def _vote(sample: Sample, drawn: BoolArray, space: Workspace, nodes: Nodes, root
     for row in range(len(drawn)):
         space.rows[count] = row
         count += not drawn[row]
-    descend(nodes, root, sample.x, space.rows[:count], space.leaves)
+    descend(nodes, root, sample.columns.x, space.rows[:count], space.leaves)
     for at in range(count):
         row = space.rows[at]
         residual = nodes.values[space.leaves[at]] - sample.y[row]

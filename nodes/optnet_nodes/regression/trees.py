@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 import optnet
-from optnet import Array, BoolArray, FloatArray, InputError, IntArray
+from optnet import BoolArray, FloatArray, InputError, IntArray
 
 from .forest import ForestSettings
 from .forest_kernels import Nodes
 from .forest_model import ForestModel
 from .training import TrainingSet
-from .tree_kernels import BRANCH, HALF, Sample, Tally, Workspace, grow_trees
+from .tree_columns import Columns, arranged
+from .tree_kernels import BRANCH, Sample, Tally, Workspace, grow_trees
 
 _FEWEST_UNITS = 20
 _WORK_AT_ONCE = 50_000
@@ -44,18 +45,11 @@ class Grower:
         self._units = self._units if whole_units else np.arange(len(self._units))
         self.out_of_bag_is_fair = whole_units and not training.ordered and settings.row_ratio <= 0.9
         rows, width = training.x.shape
-        self.work = 400 + rows * width / 25
-        per_split = max(1, round(settings.feature_ratio * width))
-        entries = _sorted_entries(training.x)
-        self._samples = [
-            Sample(training.x, y.copy(), entries, training.directions, per_split, settings.leaf_rows)
-            for y in training.y.T
-        ]
+        self._columns, per_split = arranged(training), max(1, round(settings.feature_ratio * width))
+        self._samples = [Sample(self._columns, y.copy(), per_split, settings.leaf_rows) for y in training.y.T]
         self._tallies = [Tally(np.zeros((3, rows)), np.zeros(width)) for _ in self._samples]
-        drawn = settings.row_ratio * rows
-        self._work_per_tree = len(self._samples) * (
-            rows * (0.07 + width / 1000) + drawn * np.log2(drawn + 2) * (0.008 + width / 800 + per_split / 500)
-        )
+        self.work = 400 + rows * (width + 3 * len(self._columns.entries)) / 100
+        self._work_per_tree = len(self._samples) * _tree_work(self._columns, settings)
 
     def try_out(self, count: int, rng: np.random.Generator) -> None:
         """Grow this many trees per target for their tally alone."""
@@ -87,7 +81,7 @@ class Grower:
         return roots[:, :-1].T.copy(), used
 
     def _batches(self, count: int, rng: np.random.Generator) -> Iterator[tuple[BoolArray, Workspace]]:
-        space = _workspace(*self.training.x.shape, rng)
+        space = _workspace(self._columns, rng)
         draws, size = self._draws(rng), 1 + int(_WORK_AT_ONCE / self._work_per_tree)
         for done in range(0, count, size):
             yield np.array(list(islice(draws, min(size, count - done)))), space
@@ -128,23 +122,23 @@ class Grower:
         return np.bincount(self.training.encoding.owners, gains)  # type: ignore[return-value]
 
 
-def _sorted_entries(x: FloatArray) -> Array:
-    """A row per column of `x`, in the form that the kernels describe."""
-    columns = np.ascontiguousarray(x.T)
-    entries = columns.argsort(axis=1).view(np.uint64)
-    rises = np.diff(np.take_along_axis(columns, entries.view(np.int64), axis=1), axis=1) > 0
-    entries[:, 1:] |= rises.cumsum(axis=1, dtype=np.uint64) << HALF
-    entries.sort(axis=1)  # ties too get one order on every machine
-    return entries
+def _tree_work(columns: Columns, settings: ForestSettings) -> float:
+    (rows, width), share = columns.x.shape, settings.feature_ratio
+    drawn, sorted_count = settings.row_ratio * rows, len(columns.entries)
+    per_level = 0.008 + sorted_count * (1 / 800 + share / 500) + len(columns.raised) / rows / 400
+    per_leaf = (width - sorted_count) * (1 + 3 * share) / 1000
+    return float(rows * (0.07 + sorted_count / 1000) + drawn * (np.log2(drawn + 2) * per_level + per_leaf))
 
 
-def _workspace(rows: int, width: int, rng: np.random.Generator) -> Workspace:
+def _workspace(columns: Columns, rng: np.random.Generator) -> Workspace:
+    rows, width = columns.x.shape
     return Workspace(
-        entries=np.empty((2, width, rows + 1), np.uint64),
-        columns=np.arange(width, dtype=np.uint64),
+        entries=np.empty((2, len(columns.entries), rows + 1), np.uint64),
+        columns=np.arange(width),
         branches=np.empty(rows + 1, BRANCH),
         goes_left=np.empty(rows, bool),
         balances=np.empty(rows),
+        flags=np.zeros((width, 2)),
         rows=np.empty(rows, np.uint64),
         leaves=np.empty(rows, np.uint64),
         random=rng.integers(1 << 64, size=1, dtype=np.uint64),

@@ -98,7 +98,7 @@ def test_groups_stay_whole_in_the_test_split(table):
 def test_without_a_random_state_numpys_global_seed_fixes_the_result(table):
     seeds = []
     for seed in 0, 0, 1:
-        np.random.seed(seed)  # noqa: NPY002
+        np.random.seed(seed)
         seeds.append(NetworkRegressor("OLS").fit(*table).result_.seed)
     assert seeds[0] == seeds[1] != seeds[2]
 

@@ -30,7 +30,9 @@ def test_a_tree_on_all_rows_and_columns_is_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     frame, leaf_rows = friedman(rng.integers(30, 400), seed), int(rng.integers(1, 12))
     frame = frame.assign(x1=frame.x1.round(1), x4=frame.x4 > 0.8, x5=1.0, z=1e6 + frame.x2 * frame.y)
-    x = frame.drop(columns=["y", "z"])
+    frame["x3"] = np.array(list("pqrs"))[frame.x3.rank().astype(int) * 4 // (len(frame) + 1)]
+    frame = frame.drop(columns=["x0", "x1", "x2"] if seed % 3 == 0 else [])
+    x = pd.get_dummies(frame.drop(columns=["y", "z"]))
     predicted = whole_tree(frame, leaf_rows=leaf_rows).predict(frame)
     for own, y in zip(predicted.T, (frame.y, frame.z), strict=True):
         peer = DecisionTreeRegressor(min_samples_leaf=leaf_rows).fit(x, y - y.mean())
@@ -91,7 +93,7 @@ def test_a_skewed_column_keeps_its_small_values_apart():
 
 
 def test_directions_are_kept():
-    frame = friedman(200)
+    frame = friedman(200).assign(x3=lambda frame: frame.x3.round())
     model = check_node(RandomForest(trees=10), data=frame, target="y", increasing="x2", decreasing="x3").model
     for name, sign in ("x2", 1), ("x3", -1):
         curves = np.array([model.predict(frame.assign(**{name: value})) for value in np.linspace(-1, 2, 15)])
