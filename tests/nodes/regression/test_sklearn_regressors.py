@@ -33,7 +33,7 @@ def test_the_elastic_net_is_scikit_learns_at_the_chosen_point():
 def test_the_elastic_net_keeps_required_features_and_refuses_directions():
     result = check_node(ElasticNet(l1_ratios=[1], strengths=10), data=FRAME, target="y", include="h")
     assert result.model.to_json()["coefficients"]["y"]["h"] != 0
-    with pytest.raises(optnet.InputError, match="cannot keep a model monotone in 'a'"):
+    with pytest.raises(optnet.InputError, match="cannot keep a model monotone in the column 'a'"):
         fit(ElasticNet(), increasing="a")
 
 
