@@ -8,8 +8,6 @@ from optnet import BoolArray, FloatArray, IntArray
 from optnet_nodes.regression import Model
 from optnet_nodes.tables import Table
 
-from .creation import Evidence
-
 _LEAST_SHARE = 0.01
 
 
@@ -56,14 +54,3 @@ def blend_weights(predicted: FloatArray, measured: FloatArray) -> FloatArray:
         found[found < _LEAST_SHARE * found.max()] = 0
         weights.append(found / found.sum())
     return np.array(weights)
-
-
-def unseen_predictions(evidence: Evidence, subset: BoolArray) -> FloatArray:
-    """The subset's blend at each row of the evidence, with weights that have not seen that row either."""
-    predicted = evidence.predicted[..., subset]
-    parts = evidence.folds if evidence.folds.any() else np.arange(len(predicted)) * 2 // len(predicted)
-    blended = np.empty_like(evidence.measured)
-    for part in np.unique(parts):
-        held = parts == part
-        blended[held] = (predicted[held] * blend_weights(predicted[~held], evidence.measured[~held])).sum(axis=2)
-    return blended

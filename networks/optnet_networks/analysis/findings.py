@@ -1,12 +1,13 @@
 """From the optimizer's answer to the result: uncertainty, nearest rows, effects and advice."""
 
 import math
+from itertools import compress
 
 import numpy as np
 
 from optnet import FloatArray
-from optnet_nodes.regression.preparation import listed
 from optnet_nodes.tables import Table
+from optnet_nodes.tables.names import counted
 
 from .charts import InputSweep, Plots
 from .contract import ParameterResult, Proposal
@@ -20,6 +21,8 @@ _PLOTTED_ROWS = 1500
 _PLOTTED_INPUTS = 15
 _SWEEP_POINTS = 41
 _AT_THE_EDGE = 0.99
+_UNPREDICTABLE = 0.9
+"""The share of an output's variance that is left unexplained when the inputs say next to nothing about it."""
 
 
 def findings(
@@ -34,7 +37,6 @@ def findings(
     study, evidence, best = surrogate.study, surrogate.pool.evidence, found.best
     remoteness = float(surrogate.remoteness(best.values[None])[0])
     confidence = min(confidence, len(evidence.rows) / (len(evidence.rows) + 1))  # all that so few rows can show
-    errors = np.abs(surrogate.unseen - evidence.measured).mean(axis=0)
 
     def with_uncertainty(proposal: Proposal) -> Alternative:
         widths = surrogate.predict(proposal.values[None])[1][0] * surrogate.uncertainty.factors(confidence)
@@ -52,7 +54,8 @@ def findings(
         models=surrogate.blend.names,
         model=surrogate.blend,
         ranking=tuple(sorted({*choice.singles, *choice.leaders}, key=lambda verdict: (verdict.score, verdict.models))),
-        held_out_mae=_by(study.outputs, errors),
+        held_out_mae=_by(study.outputs, surrogate.uncertainty.usual),
+        dropped=surrogate.pool.dropped,
         influence={name: _by(study.names, row) for name, row in zip(study.outputs, surrogate.influence.T, strict=True)},
         history=history,
         notes=study.notes,
@@ -66,10 +69,15 @@ def _by(names: tuple[str, ...], values: FloatArray) -> dict[str, float]:
 
 
 def _advice(surrogate: Surrogate, best: Proposal, remoteness: float, reach: float) -> tuple[str, ...]:
-    advice = []
+    measured = surrogate.pool.evidence.measured
+    unrelated = (surrogate.unseen - measured).var(axis=0) > _UNPREDICTABLE * measured.var(axis=0)
+    advice = [
+        f"The inputs hardly predict {name!r}, so they cannot steer it. If it is itself set, leave it out of `outputs`."
+        for name in compress(surrogate.study.outputs, unrelated)
+    ]
     if best.unmet:
         nearest = ", ".join(f"{name} = {(best.inputs | best.outputs)[name]:.5g}" for name in best.unmet)
-        advice.append(f"No inputs near the data meet the goal for {listed(best.unmet)}. Nearest reachable: {nearest}.")
+        advice.append(f"No inputs near the data meet the {counted('goal', best.unmet)}. Nearest reachable: {nearest}.")
     if remoteness > reach * (1 + 1e-9):
         advice.append(
             f"The fixed values, bounds and constraints leave no inputs near the data: the proposal is {remoteness:.1f} "

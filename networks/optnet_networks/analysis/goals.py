@@ -79,6 +79,8 @@ class Targets(NamedTuple):
     sign: NDArray[np.float64]
     weight: NDArray[np.float64]
     """Per unit of the output."""
+    firmness: float
+    """What a unit of miss costs. Beside a minimum or maximum it is high, so that no tolerance is spent on those."""
 
     @classmethod
     def of(cls, goals: Mapping[str, Goal]) -> "Targets":
@@ -92,27 +94,23 @@ class Targets(NamedTuple):
             )
             for goal in goals.values()
         ]
-        return cls(*np.array(rows).T)
+        low, high, tolerance, sign, weight = np.array(rows).T
+        return cls(low, high, tolerance, sign, weight, 10.0 if sign.any() and np.isfinite([low, high]).any() else 1.0)
 
     def gaps(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """How far each value lies outside its goal's limits."""
-        return np.abs(values - np.clip(values, self.low, self.high))
+        return np.maximum(np.maximum(self.low - values, values - self.high), 0)
 
     def met(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
         return self.gaps(values) <= self.tolerance
 
     def miss(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The weighted distance from the values and ranges wanted."""
-        return np.asarray(np.linalg.norm(self.gaps(values) * self.weight, axis=-1))
+        return np.sqrt(self.gaps(values) ** 2 @ self.weight**2)
 
     def objective(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The weighted sum of what is to be minimized, less what is to be maximized."""
         return values @ (self.sign * self.weight)
-
-    @property
-    def firmness(self) -> float:
-        """What a unit of miss costs. Beside a minimum or maximum it is high, so that no tolerance is spent on those."""
-        return 10.0 if self.sign.any() and np.isfinite([self.low, self.high]).any() else 1.0
 
     def cost(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """All goals in one number."""

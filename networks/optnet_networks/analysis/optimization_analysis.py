@@ -4,12 +4,12 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 import optnet
-from optnet import FloatArray, InputError, Node, calls, serves
+from optnet import FloatArray, Node, calls, serves
 from optnet_nodes.regression import RegressionProblem
 from optnet_nodes.search import Budget
 
 from .contract import Outcomes, ParameterProblem, ParameterResult, Trials
-from .creation import Evidence, ModelPool
+from .creation import ModelPool
 from .findings import findings
 from .goals import Goal, Targets
 from .request import AnalysisProblem
@@ -19,8 +19,6 @@ from .subset_selection import SubsetChoice, SubsetProblem
 from .surrogate import Surrogate
 
 _START_ROWS = 500
-_UNPREDICTABLE = 0.9
-"""The share of an output's variance that is left unexplained when the inputs say next to nothing about it."""
 
 
 class OptimizationAnalysis(Node):
@@ -40,8 +38,6 @@ class OptimizationAnalysis(Node):
         study = set_up(problem)
         optnet.progress("creating models", 0, 3)
         pool = self.create(study.regression())
-        if problem.inputs is None and problem.outputs is None:
-            _check_outputs_follow(study, pool.evidence)
         optnet.progress("selecting models", 1, 3)
         known = [study.names.index(name) for name in study.goals if name in study.names]
         choice = self.select(
@@ -52,13 +48,15 @@ class OptimizationAnalysis(Node):
         for leader in choice.leaders:
             optnet.progress(f"optimizing over {' + '.join(leader.models)}", 2, 3, leader.score)
             surrogate = Surrogate.build(study, pool, leader.models, problem.reach, problem.caution)
-            alternatives = problem.alternatives if leader is choice.leaders[-1] else 0
-            found = self._search(surrogate, starts, alternatives)
+            is_last = leader is choice.leaders[-1]
+            # A subset that is already beaten gets a short search, which the next one starts from.
+            effort = (self.evaluations, problem.alternatives) if is_last else (1 + self.evaluations // 8, 0)
+            found = self._search(surrogate, starts, *effort)
             if not found.best.trusted:
                 # The request rules out all inputs near the data: do the best at the least distance that it allows.
                 least = float(surrogate.remoteness(found.best.values[None])[0])
                 surrogate = surrogate.replace(reach=np.hypot(least, problem.reach))
-                found = self._search(surrogate, np.vstack([found.best.values, starts]), alternatives)
+                found = self._search(surrogate, np.vstack([found.best.values, starts]), *effort)
             best = found.best
             starts = np.vstack([best.values, starts])
             history += (
@@ -74,7 +72,7 @@ class OptimizationAnalysis(Node):
     def evaluate(self, trials: Trials[Surrogate]) -> Outcomes:
         return trials.subject.outcomes(trials.values)
 
-    def _search(self, surrogate: Surrogate, starts: FloatArray, alternatives: int) -> ParameterResult:
+    def _search(self, surrogate: Surrogate, starts: FloatArray, evaluations: int, alternatives: int) -> ParameterResult:
         study = surrogate.study
         weighted = zip(study.inputs, surrogate.relevance**2, strict=True)
         return self.optimize(
@@ -85,7 +83,7 @@ class OptimizationAnalysis(Node):
                 constraints=study.constraints,
                 subject=surrogate,
                 starts=starts,
-                budget=Budget(evaluations=self.evaluations, stagnation=1 + self.evaluations // 3),
+                budget=Budget(evaluations=evaluations, stagnation=1 + evaluations // 3),
                 polish=True,
                 alternatives=alternatives,
                 separation=self.separation,
@@ -97,9 +95,7 @@ def _with_tolerances(surrogate: Surrogate) -> dict[str, Goal]:
     """A value counts as met within the models' own error, so that a plateau estimated a little off is not lost."""
     study = surrogate.study
     goals = dict(study.goals)
-    for name, error, spread in zip(
-        study.outputs, surrogate.uncertainty.errors.mean(axis=0), study.measured.std(axis=0), strict=True
-    ):
+    for name, error, spread in zip(study.outputs, surrogate.uncertainty.usual, study.measured.std(axis=0), strict=True):
         if name in goals and goals[name].is_value and goals[name].tolerance is None:
             goals[name] = goals[name].replace(tolerance=np.clip(error, 0.01 * spread, 0.05 * spread))
     return goals
@@ -112,14 +108,3 @@ def _promising_rows(study: Study) -> FloatArray:
         Targets.of(study.goals).cost(np.hstack([study.points, study.measured])[:, columns]), kind="stable"
     )
     return np.asarray(study.points[np.append(order[:_START_ROWS], order[_START_ROWS :: 1 + len(order) // _START_ROWS])])
-
-
-def _check_outputs_follow(study: Study, evidence: Evidence) -> None:
-    """A column to minimize or maximize that no model can predict is more likely set than measured."""
-    unexplained = ((evidence.predicted - evidence.measured[..., None]) ** 2).mean(axis=0).min(axis=1)
-    for name, left, variance in zip(study.outputs, unexplained, evidence.measured.var(axis=0), strict=True):
-        if len(study.outputs) > 1 and study.goals[name].direction and left > _UNPREDICTABLE * variance:
-            raise InputError(
-                f"the column {name!r} was taken as an output, but the other columns do not predict it. "
-                "Say which columns are measured with outputs=[...]; those left out are inputs"
-            )

@@ -1,7 +1,7 @@
 """The orchestrator that turns inputs and goals into searches, and candidates into trials."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -14,6 +14,18 @@ from .contract import Outcomes, ParameterProblem, ParameterResult, Proposal, Tri
 from .polish import polished
 from .rating import Rated, RatingRound
 from .region import Floats
+
+
+class _Starts(NamedTuple):
+    """Rows of inputs to try first, with their outcomes where they are too many to try in every search."""
+
+    points: Floats
+    outcomes: Outcomes | None
+
+    def best(self, round_: RatingRound, count: int) -> Floats:
+        if self.outcomes is None:
+            return self.points
+        return self.points[np.argsort(round_.rated(self.points, self.outcomes).scores, kind="stable")[:count]]
 
 
 class ParameterOptimization(Node):
@@ -30,10 +42,11 @@ class ParameterOptimization(Node):
     @serves
     def optimize(self, problem: ParameterProblem[Any]) -> ParameterResult:
         found: list[tuple[float, Proposal]] = []
-        evaluations = 0
+        starts = self._starts(RatingRound(problem=problem, taken=np.empty(0)))
+        evaluations = len(starts.points) if starts.outcomes else 0
         for _ in range(1 + problem.alternatives):
             round_ = RatingRound(problem=problem, taken=np.array([proposal.values for _, proposal in found]))
-            best, spent = self._solve(round_)
+            best, spent = self._solve(round_, starts)
             evaluations += spent
             if np.isnan(best.scores[0]):
                 raise InputError("the evaluator gave no finite outputs for the best inputs found")
@@ -63,31 +76,34 @@ class ParameterOptimization(Node):
         scores[allowed] = rated.scores
         return Scores(values=scores, work=rated.work)
 
-    def _solve(self, round_: RatingRound) -> tuple[Rated, int]:
+    def _solve(self, round_: RatingRound, starts: _Starts) -> tuple[Rated, int]:
         """The best trial of one search, and the evaluations that it took."""
-        anchor = round_.region.anchor()[None]
         if not len(round_.region.free):
-            return round_.rate(anchor, self.evaluate), 1
+            return round_.rate(round_.region.anchor()[None], self.evaluate), 1
         if round_.problem.polish:
-            return self._solve_with_polish(round_, anchor)
-        starts, screened = self._starts(round_, anchor)
-        leaders, searched = self._search(round_, starts, round_.problem.budget)
-        return round_.rate(leaders[:1], self.evaluate), screened + searched + 1
+            return self._solve_with_polish(round_, starts)
+        leaders, searched = self._search(round_, starts.best(round_, self.max_starts), round_.problem.budget)
+        return round_.rate(leaders[:1], self.evaluate), searched + 1
 
-    def _solve_with_polish(self, round_: RatingRound, anchor: Floats) -> tuple[Rated, int]:
+    def _solve_with_polish(self, round_: RatingRound, starts: _Starts) -> tuple[Rated, int]:
         """A value leaves only a thin shell of inputs, along which a strict search hardly moves: that one comes last."""
         rate, budget = partial(round_.rate, evaluate=self.evaluate), round_.problem.budget
-        lenient = round_.replace(lenient=True)
-        starts, screened = self._starts(lenient, anchor)
-        leaders, explored = self._search(lenient, starts, budget)
-        descents = [polished(round_, rate, point, False) for point in (leaders[0], *starts[: self.polished_starts])]
-        descents += [polished(round_, rate, trial.points[0], True) for trial, _ in descents]
-        starts, rescreened = self._starts(round_, anchor)
-        starts = np.vstack([*(trial.points for trial, _ in descents), leaders, starts])
-        shorter = budget.replace(evaluations=budget.evaluations and 1 + budget.evaluations // 4)
-        leaders, searched = self._search(round_, starts, shorter)
-        best, last = polished(round_, rate, leaders[0], True)
-        return best, screened + explored + rescreened + searched + last + sum(count for _, count in descents)
+        shorter = budget.replace(
+            **{name: 1 + budget[name] // 4 for name in ("evaluations", "stagnation") if budget[name]}
+        )
+        is_first, lenient = not len(round_.taken), round_.replace(lenient=True)
+        promising = starts.best(lenient, self.max_starts)
+        leaders, spent = self._search(lenient, promising, budget if is_first else shorter)
+        ends = []
+        for point in (leaders[0], *promising[: self.polished_starts if is_first else 0]):
+            cheapest, first = polished(round_, rate, rate(point[None]), nearest=False)
+            nearest, second = polished(round_, rate, cheapest, nearest=True)
+            ends += [cheapest.points, nearest.points]
+            spent += 1 + first + second
+        strict = np.vstack([*ends, leaders, starts.best(round_, self.max_starts)])
+        leaders, searched = self._search(round_, strict, shorter)
+        best, last = polished(round_, rate, rate(leaders[:1]), nearest=True)
+        return best, spent + searched + 1 + last
 
     def _search(self, round_: RatingRound, starts: Floats, budget: Budget) -> tuple[Floats, int]:
         """The best few rows of inputs, best first, and the evaluations spent."""
@@ -97,16 +113,14 @@ class ParameterOptimization(Node):
         points, allowed = region.decode(found.leaders.values if found.leaders else found.best[None])
         return (points[allowed] if allowed.any() else region.anchor()[None]), found.evaluations
 
-    def _starts(self, round_: RatingRound, anchor: Floats) -> tuple[Floats, int]:
-        """The rows of inputs to try first, and the evaluations spent on choosing them."""
+    def _starts(self, round_: RatingRound) -> _Starts:
         region, given = round_.region, round_.problem.starts
         # Under constraints one start is sure to obey them, however few of the search's own candidates do.
-        points = anchor if region.constraints else anchor[:0]
+        points = region.anchor()[None][: len(region.constraints)]
         if given is not None:
             moved, allowed = region.decode(region.encode(given))
             points = np.vstack([moved[allowed], points])
         if len(points) <= self.max_starts:
-            return points, 0
+            return _Starts(points, None)
         points = np.unique(points, axis=0)
-        order = np.argsort(round_.rate(points, self.evaluate).scores, kind="stable")
-        return points[order[: self.max_starts]], len(points)
+        return _Starts(points, round_.outcomes(points, self.evaluate))

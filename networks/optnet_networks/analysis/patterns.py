@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from optnet import FloatArray
+from optnet import FloatArray, IntArray
 from optnet_nodes.tables import Table
 
 from .constraints import Constraint
@@ -13,12 +13,19 @@ from .constraints import Constraint
 _MOST_LEVELS = 20
 _ROWS_PER_LEVEL = 4
 _EXACT = 1e-9
+_MOST_GAPS = 0.2
+_FEWEST_MIXES = 12
 
 
 def levels_of(cells: FloatArray) -> FloatArray | None:
     """The values of a column that was set to a few, each many times, as in a designed experiment."""
     values = np.unique(cells[~np.isnan(cells)])
     return values if len(values) <= min(_MOST_LEVELS, len(cells) / _ROWS_PER_LEVEL) else None
+
+
+def row_labels(values: FloatArray) -> IntArray:
+    """A number per row, the same for equal rows."""
+    return np.unique(np.nan_to_num(values, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
 
 
 def measured_steps(table: Table, names: Sequence[str]) -> dict[str, tuple[float, ...]]:
@@ -66,6 +73,27 @@ def linear_relations(table: Table, names: Sequence[str]) -> list[Constraint]:
             Constraint(weights={names[k]: w for k, w in weights.items()}, low=total + 0.0, high=total + 0.0)
         )
     return relations
+
+
+def mixture(table: Table, names: Sequence[str]) -> list[str]:
+    """The columns that add up to about the same total in every row, and each of which helps to keep it; or none."""
+    columns = {name: table.values[:, table.index(name)] for name in sorted(names)}
+    names = [name for name, cells in columns.items() if not (cells < 0).any() and np.isnan(cells).mean() < _MOST_GAPS]
+    values = np.array([columns[name] for name in names]).reshape(len(names), len(table.values))
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    if len(names) < 2 or values.shape[1] < _FEWEST_MIXES:
+        return []
+    covariance, parts = np.cov(values), np.ones(len(names), bool)
+    while True:
+        own, shared = covariance.diagonal()[parts], (covariance @ parts)[parts]
+        total = shared.sum()
+        without = total - 2 * shared + own
+        if without.min() >= total or len(own) == 1:
+            break
+        parts[np.flatnonzero(parts)[without.argmin()]] = False
+    # An output may well fall as some inputs rise. Unless the total is exact, those must give way to each other too.
+    give_way = (total < 0.2 * own.sum()) & (without < 0.6 * (own.sum() - own)) & (without > 1.2 * total)
+    return [names[j] for j in np.flatnonzero(parts)[give_way | (total < 1e-3 * own)]]
 
 
 def _rounded(value: float) -> float:

@@ -19,16 +19,13 @@ _MARGIN = 1e-5
 """How far inside a limit the method aims, since it arrives from outside."""
 
 
-def polished(round_: RatingRound, rate: Callable[[Floats], Rated], start: Floats, nearest: bool) -> tuple[Rated, int]:
+def polished(round_: RatingRound, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> tuple[Rated, int]:
     """The best trial met on the way down from `start`, ranked as the search ranks, and the evaluations spent.
 
     The way leads to the least cost within the goals' limits or, if `nearest`, to the limits alone.
     """
-    first = rate(start[None])
-    if not len(round_.region.real) or (nearest and round_.targets.miss(first.wanted)[0] < _MARGIN):
-        return first, 1
-    descent = _Descent(round_, rate, first, nearest)
-    return descent.run(), 1 + descent.evaluations
+    descent = _Descent(round_, rate, start, nearest)
+    return (descent.run() if len(round_.region.real) and not descent.finished() else start), descent.evaluations
 
 
 class _OutOfStepsError(Exception):
@@ -43,6 +40,8 @@ class _Descent:
         self.evaluations = 0
         self.low = self.region.low[self.region.real]
         self.span = self.region.high[self.region.real] - self.low
+        sizes = np.abs(self.region.weights) @ (self.region.high - self.region.low)
+        self.per_size = 1 / np.where(sizes > 0, sizes, 1)
         self.values: dict[bytes, Floats] = {}
         self.slopes: dict[bytes, Floats] = {}
 
@@ -62,9 +61,14 @@ class _Descent:
             )
         return self.best
 
+    def finished(self) -> bool:
+        arrived = self.nearest and self.targets.miss(self.best.wanted)[0] < _MARGIN
+        spent = len(self.values) == _MOST_STEPS or self.evaluations > _MOST_EVALUATIONS
+        return arrived or spent or optnet.stopping()
+
     def _values(self, position: Floats) -> Floats:
         if (key := position.tobytes()) not in self.values:
-            if len(self.values) == _MOST_STEPS or self.evaluations > _MOST_EVALUATIONS or optnet.stopping():
+            if self.finished():
                 raise _OutOfStepsError
             self.values[key] = self._measure(position[None])[0]
         return self.values[key]
@@ -77,6 +81,7 @@ class _Descent:
             self.slopes[key] = np.ascontiguousarray((higher - lower).T / np.diag(above - below))
         return self.slopes[key]
 
+    @np.errstate(invalid="ignore")
     def _measure(self, positions: Floats) -> Floats:
         """Per position, the cost and then everything that must not be negative."""
         region, targets = self.region, self.targets
@@ -88,14 +93,14 @@ class _Descent:
         self.evaluations += len(points)
         if (best := rated.best()).scores[0] < self.best.scores[0]:
             self.best = best
-        sizes = np.abs(region.weights) @ (region.high - region.low)
-        rooms = _room(asked @ region.weights.T, region.least, region.most, 1 / np.where(sizes > 0, sizes, 1))
-        with np.errstate(invalid="ignore"):
-            if self.nearest:
-                cost = targets.miss(rated.wanted) ** 2
-            else:
-                cost = targets.objective(rated.wanted) + rated.doubt
-                rooms += _room(rated.wanted, targets.low, targets.high, targets.weight, _MARGIN)
+        rooms = []
+        if region.constraints:
+            rooms += _room(asked @ region.weights.T, region.least, region.most, self.per_size)
+        if self.nearest:
+            cost = targets.miss(rated.wanted) ** 2
+        else:
+            cost = targets.objective(rated.wanted) + rated.doubt
+            rooms += _room(rated.wanted, targets.low, targets.high, targets.weight, _MARGIN)
         measured = np.column_stack([cost, -rated.excess - _MARGIN, *rooms])
         return np.where(np.isfinite(measured), measured, 0.0)
 

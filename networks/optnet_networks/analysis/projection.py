@@ -77,6 +77,7 @@ def _project(shape: Polytope, point: Floats, low: Floats, high: Floats, reach: F
             point[j] = min(max(free[j], low[j]), high[j])
         if _obeys(shape, point):
             return True
+        stuck = True
         for i in range(len(multipliers)):
             weights = shape.weights[i]
             total, size = 0.0, 0.0
@@ -87,9 +88,12 @@ def _project(shape: Polytope, point: Floats, low: Floats, high: Floats, reach: F
             margin = min(100 * _ROUNDING * size, (shape.most[i] - shape.least[i]) / 2)
             wanted = min(max(total, shape.least[i] + margin), shape.most[i] - margin)
             change = -multipliers[i] if wanted == total else _shift(weights, free, low, high, reach, wanted)
+            stuck &= change == 0
             multipliers[i] += change
             for j in range(len(point)):
                 free[j] += change * reach[j] * weights[j]
+        if stuck:
+            break
     return False
 
 

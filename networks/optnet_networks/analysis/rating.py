@@ -17,6 +17,7 @@ _TIER = 2000.0
 """More than the span of arcsinh, which keeps the order within a tier without bounding what it ranks."""
 _DOUBT_WHEN_UNMET = 0.1
 _PENALTY = 4.0
+Evaluate = Callable[[Trials[Any]], Outcomes]
 
 
 class Rated(NamedTuple):
@@ -59,8 +60,8 @@ class RatingRound(Message):
         names = [*(given.name for given in self.problem.inputs), *self.problem.outputs]
         return [names.index(name) for name in self.problem.goals]
 
-    def rate(self, points: Floats, evaluate: Callable[[Trials[Any]], Outcomes]) -> Rated:
-        """Evaluate rows of inputs that obey the constraints, and score them."""
+    def outcomes(self, points: Floats, evaluate: Evaluate) -> Outcomes:
+        """Evaluate rows of inputs that obey the constraints."""
         outcomes = evaluate(Trials(values=points, subject=self.problem.subject))
         expected = (len(points), len(self.problem.outputs))
         if outcomes.values.shape != expected:
@@ -68,6 +69,12 @@ class RatingRound(Message):
                 f"the evaluator gave values of shape {outcomes.values.shape}; expected {expected}, "
                 "a row per trial and a column per output"
             )
+        return outcomes
+
+    def rate(self, points: Floats, evaluate: Evaluate) -> Rated:
+        return self.rated(points, self.outcomes(points, evaluate))
+
+    def rated(self, points: Floats, outcomes: Outcomes) -> Rated:
         wanted = np.hstack([points, outcomes.values])[:, self.goal_columns]
         doubt = np.zeros(len(points)) if outcomes.doubt is None else outcomes.doubt
         excess = np.full(len(points), -1.0) if outcomes.excess is None else outcomes.excess
@@ -86,14 +93,17 @@ class RatingRound(Message):
             values=trial.points[0],
         )
 
+    def penalized(self, wanted: Floats, doubt: Floats, excess: Floats) -> Floats:
+        """The cost, if limits are mere penalties."""
+        return self.targets.objective(wanted) + doubt + _PENALTY * (self.targets.miss(wanted) + np.maximum(excess, 0))
+
+    @np.errstate(invalid="ignore")  # an infinite output is a failed trial, like NaN
     def _scores(self, wanted: Floats, doubt: Floats, excess: Floats) -> Floats:
+        if self.lenient:
+            return self.penalized(wanted, doubt, excess)
         targets = self.targets
-        with np.errstate(invalid="ignore"):  # an infinite output is a failed trial, like NaN
-            miss = targets.miss(wanted)
-            cost = targets.cost(wanted) + doubt
-            met = targets.met(wanted).all(axis=1)
-            if self.lenient:
-                return np.asarray(targets.objective(wanted) + doubt + _PENALTY * (miss + np.maximum(excess, 0)))
+        miss, met = targets.miss(wanted), targets.met(wanted).all(axis=1)
+        cost = targets.objective(wanted) + targets.firmness * miss + doubt
         scores = np.where(met, np.arcsinh(cost), _TIER + np.arcsinh(miss + _DOUBT_WHEN_UNMET * doubt))
         scores = np.where(excess > 0, 2 * _TIER + np.arcsinh(excess), scores)
         return np.where(np.isfinite(cost), scores, np.nan)

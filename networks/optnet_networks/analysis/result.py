@@ -70,6 +70,8 @@ class AnalysisResult(Result):
     """Their blend, which predicts every output."""
     ranking: tuple[Verdict, ...]
     """The chosen subset and each model alone, best first."""
+    dropped: dict[str, float] = {}
+    """The models that left before the ranking, each with its error until then as a multiple of the best one's."""
     held_out_mae: dict[str, float]
     """The blend's mean absolute error on rows that it was not fitted to."""
     influence: dict[str, dict[str, float]]
@@ -100,11 +102,13 @@ class AnalysisResult(Result):
             "Ranking",
         )
         legend = "In standard deviations. Regret is how much worse the held-out row picked for a goal is than the best."
+        early = Grid(["model", "error, as a multiple of the best"], list(self.dropped.items()), "Dropped early")
+        dropped = [early] if self.dropped else []
         proposals = [self.inputs | self.predicted, *(each.inputs | each.predicted for each in self.alternatives)]
         return [
             Section("The proposal among the measured rows", self.plots.among_rows(proposals)),
             Section("Each input's effect", self.plots.effects(self.inputs | self.predicted, self.influence)),
-            Section("The models", [legend, ranking, *self.plots.held_out(), self._history()]),
+            Section("The models", [legend, ranking, *dropped, *self.plots.held_out(), self._history()]),
         ]
 
     def tables(self) -> Mapping[str, Grid]:

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from optnet import InputError
-from optnet_nodes.regression.preparation import listed
 from optnet_nodes.tables import Table
-from optnet_nodes.tables.names import folded, matches
+from optnet_nodes.tables.names import counted, folded, matches
 
 from .request import AnalysisProblem
 
@@ -21,7 +20,6 @@ class Roles(NamedTuple):
     outputs: tuple[str, ...]
     named_inputs: tuple[str, ...]
     """The inputs that the request says something about."""
-    notes: tuple[str, ...]
 
 
 def column(table: Table, name: str) -> str:
@@ -30,7 +28,7 @@ def column(table: Table, name: str) -> str:
         words = re.compile(rf"(?<![^\W_]){re.escape(folded(name))}(?![^\W_])")
         found = [candidate for candidate in table.names if words.search(folded(candidate))]
         if len(found) > 1:
-            raise InputError(f"the column {name!r} could be any of {listed(found)}")
+            raise InputError(f"the column {name!r} could be any of the {counted('column', found)}")
         if found:
             return found[0]
     return table.names[table.index(name)]
@@ -61,16 +59,12 @@ def assign_roles(problem: AnalysisProblem) -> Roles:
     """Sort a spelled-out request's columns, or say which of its fields disagree."""
     constrained = [name for constraint in problem.constraints for name in constraint.weights]
     steered = dict.fromkeys([*problem.fixed, *problem.bounds, *problem.kinds, *constrained])
-    notes: tuple[str, ...] = ()
     if problem.outputs is not None:
         outputs = problem.outputs
     elif problem.inputs is not None:
         outputs = tuple(name for name in problem.goals if name not in problem.inputs)
     else:
         outputs = tuple(name for name in problem.goals if name not in steered)
-        if among := _among_inputs(problem, outputs):
-            outputs = tuple(name for name in outputs if name not in among)
-            notes = (f"Taken as set, not measured, from its place in the table: {listed(among)}. See `outputs`.",)
     if not outputs:
         raise InputError(
             "no goal names an output: every column with a goal is an input, or is fixed, bounded or constrained. "
@@ -84,22 +78,4 @@ def assign_roles(problem: AnalysisProblem) -> Roles:
             raise InputError(f"the column {name!r} is used as an input, but is not listed in inputs")
     if both := [name for name in (*named, *outputs) if name in problem.exclude]:
         raise InputError(f"the column {both[0]!r} is in exclude, but is used too")
-    return Roles(problem.inputs, outputs, named, notes)
-
-
-def _among_inputs(problem: AnalysisProblem, wanted: tuple[str, ...]) -> list[str]:
-    """The columns to minimize or maximize that stand apart from the outputs, which a table keeps together."""
-    names = [name for name in problem.data.names if name not in problem.exclude]
-    places = sorted(names.index(name) for name in wanted if name in names)
-    if len(places) < 2:
-        return []
-    limited = [place for place in places if problem.goals[names[place]].direction is None]
-    at_start = places[0] == 0 and places[-1] < len(names) - 1
-    core = limited or [places[0] if at_start else places[-1]]
-    others = [place for place in range(len(names)) if place not in places]
-    apart = []
-    for place in places:
-        between = min(sum(min(place, end) < other < max(place, end) for other in others) for end in core)
-        if between > 1 or between == len(others) > 0:
-            apart.append(names[place])
-    return apart
+    return Roles(problem.inputs, outputs, named)

@@ -1,6 +1,6 @@
 """A regressor for outputs that jump: a short sum of if-then steps, slopes and products."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from optnet import BoolArray, FloatArray, IntArray, Message
 from optnet_nodes.regression import Encoding, Model, RegressionResult, Regressor, TrainingSet
 
 _MOST_COLUMNS_WITH_PRODUCTS = 20
-_FEWEST_ROWS = 3
 _FEWEST_SAMPLED = 500
 _PATIENCE = 4
 _SHORTLIST = 6
@@ -87,7 +86,9 @@ class StepRules(Regressor):
         model = RuleModel(
             encoding=training.encoding, targets=training.targets, terms=tuple(terms), weights=tuple(weights)
         )
-        work = sum(len(own) ** 2 for own in weights) * len(sample) * training.x.shape[1] / 20
+        work = sum(len(own) ** 2 for own in weights) * len(sample) * training.x.shape[1] / 100 + 500 * sum(
+            map(len, weights)
+        )
         return RegressionResult(features=training.features, model=model, work=work)
 
 
@@ -105,9 +106,12 @@ class _Search:
     """Forward selection in which a term that later ones make redundant is dropped at once."""
 
     def __init__(self, x: FloatArray, y: FloatArray, cuttable: BoolArray, settings: StepRules) -> None:
-        self.cuttable = cuttable[:, None]
+        from .thresholds import Sorted
+
+        self.cuttable = np.flatnonzero(cuttable)
         self.x, self.y, self.settings = x, (y - y.mean()) / (y.std() or 1.0), settings
-        self.order: IntArray = np.argsort(x.T, axis=1, kind="stable")
+        cells = np.ascontiguousarray(x.T[cuttable])
+        self.sorted = Sorted(np.argsort(cells, kind="stable"), np.sort(cells))
         width = x.shape[1]
         pairs = zip(*np.triu_indices(width), strict=True) if width <= _MOST_COLUMNS_WITH_PRODUCTS else ()
         self.smooth = [Term(factors=(j,)) for j in range(width)] + [Term((), (int(j), int(k))) for j, k in pairs]
@@ -148,10 +152,7 @@ class _Search:
 
     def _next(self, terms: tuple[Term, ...], basis: FloatArray, residuals: FloatArray) -> Term | None:
         """The term that lowers the squared error most, among the smooth ones and the most promising steps."""
-        regions = self._regions(terms)
-        masks = Terms.of(regions).values(self.x).T > 0
-        splits = [split for pair in zip(regions, masks, strict=True) for split in self._splits(*pair, residuals)]
-        steps = [term for _, term in sorted(splits, reverse=True)[: 4 * _SHORTLIST]]
+        steps = self._steps(self._regions(terms), residuals)
         values = np.hstack([self.smooth_values, Terms.of(steps).values(self.x)]) if steps else self.smooth_values
         lengths = (values**2).sum(axis=0)
         unexplained = lengths - ((basis.T @ values) ** 2).sum(axis=0)
@@ -167,19 +168,17 @@ class _Search:
                     regions[Term((*term.conditions[:depth], (column, threshold, above)))] = None
         return list(regions)
 
-    def _splits(self, region: Term, inside: BoolArray, residuals: FloatArray) -> Iterator[tuple[float, Term]]:
-        """Both sides of the region's best threshold in each of a few columns, with what a tree's split would gain."""
-        count = int(inside.sum())
-        if count < 2 * _FEWEST_ROWS:
-            return
-        rows = self.order[inside[self.order]].reshape(-1, count)
-        cells = np.take_along_axis(self.x.T, rows, axis=1)
-        below = np.arange(1, count)
-        sums = np.cumsum(residuals[rows] - residuals[inside].mean(), axis=1)[:, :-1]
-        allowed = self.cuttable & (cells[:, 1:] > cells[:, :-1]) & (np.minimum(below, count - below) >= _FEWEST_ROWS)
-        gains = allowed * sums**2 * (count / (below * (count - below)))
-        for column in np.argsort(-gains.max(axis=1), kind="stable")[:_SHORTLIST].tolist():
-            if (gain := gains[column, place := gains[column].argmax()]) > 0:
-                threshold = float(cells[column, place : place + 2].mean())
-                for above in (0, 1) if region.conditions else (1,):
-                    yield gain, Term((*region.conditions, (column, threshold, above)))
+    def _steps(self, regions: list[Term], residuals: FloatArray) -> list[Term]:
+        """Both sides of the thresholds at which a tree's split would gain most, a few from each region."""
+        from .thresholds import best_thresholds
+
+        inside = np.ascontiguousarray(Terms.of(regions).values(self.x).T > 0)
+        gains, thresholds = np.zeros((2, len(regions), len(self.cuttable)))
+        best_thresholds(self.sorted, inside, residuals, gains, thresholds)
+        np.put_along_axis(gains, np.argsort(-gains, kind="stable")[:, _SHORTLIST:], 0, axis=1)
+        best = np.argsort(-gains.ravel(), kind="stable")[: min(4 * _SHORTLIST, np.count_nonzero(gains))]
+        return [
+            Term((*regions[region].conditions, (int(self.cuttable[column]), float(thresholds[region, column]), above)))
+            for region, column in zip(*np.unravel_index(best, gains.shape), strict=True)
+            for above in ((1, 0) if regions[region].conditions else (1,))
+        ][: 4 * _SHORTLIST]

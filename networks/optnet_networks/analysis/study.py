@@ -8,15 +8,16 @@ import numpy as np
 from optnet import FloatArray, InputError, IntArray, Message, unknown
 from optnet_nodes.regression import RegressionProblem, TrainingSet
 from optnet_nodes.regression.encoding import GAP
-from optnet_nodes.regression.preparation import listed, prepare
+from optnet_nodes.regression.preparation import prepare
 from optnet_nodes.tables import Table
-from optnet_nodes.tables.names import matches
+from optnet_nodes.tables.names import counted, matches
 from optnet_nodes.tables.wild import wild_values
 
 from .constraints import Constraint
 from .contract import Input
+from .dependence import set_and_measured
 from .goals import Goal
-from .patterns import linear_relations, measured_steps
+from .patterns import linear_relations, measured_steps, row_labels
 from .region import Region
 from .request import AnalysisProblem
 from .roles import Roles, assign_roles, spelled_out
@@ -76,17 +77,17 @@ class Study(Message):
 
 def set_up(request: AnalysisProblem) -> Study:
     """Check a request against its table. Every mistake that can be found without fitting a model is found here."""
-    problem = spelled_out(request)
+    problem, guessed = _with_outputs(_with_categories(spelled_out(request)))
     roles = assign_roles(problem)
-    problem, wild = _without_wild_outputs(_with_categories(problem), roles.outputs)
+    problem, wild = _without_wild_outputs(problem, roles.outputs)
     training, notes = _training(problem, roles)
-    notes += wild
+    notes += [*guessed, *wild]
     table = training.problem().data
     inputs = [_input(problem, table, name, training.encoding.levels.get(name)) for name in training.features]
     steps = measured_steps(table, [each.name for each in inputs if not each.levels])
     inputs = [_on_steps(problem, each, steps.get(each.name, ())) for each in inputs]
     if stepped := [each.name for each in inputs if each.steps]:
-        notes.append(f"Kept to their measured values: {listed(stepped)}. Set one to real under `kinds` to free it.")
+        notes.append(f"Kept the {counted('input', stepped)} to the measured values; `kinds` can make one real.")
     for name in (name for constraint in problem.constraints for name in constraint.weights if name in table.levels):
         raise InputError(f"the input {name!r} is categorical, so it cannot be in a linear constraint")
     constraints = list(problem.constraints)
@@ -110,6 +111,19 @@ def set_up(request: AnalysisProblem) -> Study:
         constraints=tuple(constraints),
         notes=tuple(notes),
     )
+
+
+def _with_outputs(problem: AnalysisProblem) -> tuple[AnalysisProblem, list[str]]:
+    """Where one of several goals is a minimum or a maximum, ask the rows whether its column is an output."""
+    roles = assign_roles(problem)
+    directed = sorted(name for name in roles.outputs if problem.goals.get(name) and problem.goals[name].direction)
+    if problem.inputs is not None or problem.outputs is not None or len(roles.outputs) < 2 or not directed:
+        return problem, []
+    tamed, _ = _without_wild_outputs(problem, roles.outputs)
+    training, _ = _training(tamed, Roles(None, roles.outputs[:1], (*roles.named_inputs, *roles.outputs[1:])))
+    inputs = [name for name in training.features if name not in roles.outputs]
+    settable, notes = set_and_measured(tamed.data, inputs, directed, sorted({*roles.outputs} - {*directed}))
+    return problem.replace(outputs=[name for name in roles.outputs if name not in settable]), notes
 
 
 def _with_categories(problem: AnalysisProblem) -> AnalysisProblem:
@@ -159,9 +173,9 @@ def _training(problem: AnalysisProblem, roles: Roles) -> tuple[TrainingSet, list
     )
     if not prepared.training.features:
         raise InputError("no input varies in the data, so there is nothing to learn from")
-    notes = [*prepared.notes, *roles.notes]
+    notes = list(prepared.notes)
     if unsettable and roles.inputs is None:
-        notes.append(f"Set aside as dates or names, which are not settings: {listed(unsettable)}.")
+        notes.append(f"Set aside the {counted('column', unsettable)}: dates and names are not settings.")
     return prepared.training, notes
 
 
@@ -239,7 +253,7 @@ def _units(problem: AnalysisProblem, training: TrainingSet, table: Table) -> Int
     """Rows that differ only in fixed inputs, such as one mix at several ages, say little about a new proposal."""
     free = [j for j, name in enumerate(training.features) if name not in problem.fixed]
     if problem.group is None and free:
-        labels = np.unique(np.nan_to_num(table.values[:, free], nan=np.inf), axis=0, return_inverse=True)[1].ravel()
+        labels = row_labels(table.values[:, free])
         if labels.max() >= max(_FEWEST_GROUPS, len(labels) // 10):
             return labels
     return training.units

@@ -9,7 +9,6 @@ import optnet
 from optnet import BoolArray, FloatArray, IntArray, Message, Node, calls, serves
 from optnet_nodes.search import BinarySpace, Candidates, Scores, SearchRequest, SearchResult
 
-from .blend import unseen_predictions
 from .creation import Evidence
 from .goals import Goal, Targets
 
@@ -94,7 +93,7 @@ class SubsetSelection(Node):
 
     def _judge(self, contests: Contests, subset: BoolArray) -> Verdict:
         evidence = contests.problem.evidence
-        predicted = unseen_predictions(evidence, subset)
+        predicted = evidence.unseen(subset)
         truth = contests.true_costs
         picked = truth[np.arange(len(truth)), contests.costs(predicted).argmin(axis=1)]
         regret = float((picked - truth.min(axis=1)).mean())

@@ -8,7 +8,8 @@ import numpy as np
 from optnet import FloatArray, IntArray, Message
 
 _SPACING_ROWS = 1000
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 16
+_FEWEST_AT_ONCE = 32
 _LEAST_RADIUS = 0.25
 """In standard deviations: however dense the rows, the models are trusted this far."""
 _THINNEST = 0.02
@@ -27,28 +28,19 @@ class Metric(Message):
         mapped = self.rows @ self.transform
         return -2 * np.ascontiguousarray(mapped.T), (mapped**2).sum(axis=1)
 
-    def squares(self, x: FloatArray) -> FloatArray:
-        """The squared distance from each point to each row."""
-        rows, lengths = self._mapped
-        points = x @ self.transform
-        squares = points @ rows
-        squares += lengths
-        squares += (points**2).sum(axis=1)[:, None]
-        return squares
-
     def nearest(self, x: FloatArray, count: int, units: tuple[IntArray, IntArray] | None = None) -> "Neighbours":
         """Each point's nearest rows. Given the points' and the rows' units, those of its own unit do not count."""
-        count = min(count, len(self.rows))
-        step = max(1, _CELLS_AT_ONCE // len(self.rows))
-        distances, found = np.empty((len(x), count)), np.empty((len(x), count), np.int64)
+        from .neighbours import keep_nearest
+
+        rows, lengths = self._mapped
+        points, shape = x @ self.transform, (len(x), min(count, len(lengths)))
+        distances, found = np.empty(shape), np.empty(shape, np.int64)
+        step = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // len(lengths))
         for part in (slice(start, start + step) for start in range(0, len(x), step)):
-            squares = self.squares(x[part])
+            products = points[part] @ rows
             if units is not None:
-                squares[units[0][part, None] == units[1]] = 1e12
-            some = squares.argmin(axis=1)[:, None] if count == 1 else np.argpartition(squares, count - 1)[:, :count]
-            each = np.arange(len(some))[:, None]
-            found[part] = some[each, np.argsort(squares[each, some], kind="stable")]
-            distances[part] = np.sqrt(np.maximum(squares[each, found[part]], 0))
+                products[units[0][part, None] == units[1]] = 1e12
+            keep_nearest(points[part], products, lengths, distances[part], found[part])
         return distances, found
 
 

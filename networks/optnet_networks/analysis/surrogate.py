@@ -9,7 +9,7 @@ import optnet
 from optnet import FloatArray, Message
 from optnet_nodes.regression import Encoding
 
-from .blend import Blend, blend_weights, opinions, unseen_predictions
+from .blend import Blend, blend_weights, opinions
 from .contract import Outcomes
 from .creation import ModelPool
 from .goals import Targets
@@ -38,6 +38,8 @@ class Surrogate(Message):
     """The blend's predictions for the rows of the evidence."""
     influence: FloatArray
     """By input and output: the mean change when the input alone is drawn anew, in standard deviations."""
+    nudge: FloatArray | None
+    """Per input, how far beside a point to look for a step. None if the blend has none."""
     support: Support
     uncertainty: Uncertainty
     reach: float
@@ -58,11 +60,13 @@ class Surrogate(Message):
         )
         influence = _influence(study, blend, study.table.values[order[:_PROBED_ROWS], : len(study.inputs)])
         relevance = _relevance(influence)[encoding.owners]
-        unseen = unseen_predictions(evidence, subset)
+        unseen = evidence.unseen(subset)
         held_out = Metric(transform=np.diag(relevance), rows=encoding.encode(study.table, evidence.rows))
         says = credibility(evidence.predicted - evidence.measured[..., None])
         disagreements = disagreement(evidence.predicted, unseen, says)
-        kept = order[:_SUPPORT_ROWS]
+        kept, probed = order[:_SUPPORT_ROWS], study.points[order[: 2 * _PROBED_ROWS]]
+        nudge = _NUDGE * study.points.std(axis=0) * [given.kind == "real" and not given.steps for given in study.inputs]
+        jumps = _jumps(study, blend, probed, blend.predict_rows(study.as_table(probed)), nudge)
         return cls(
             study=study,
             pool=pool,
@@ -70,6 +74,7 @@ class Surrogate(Message):
             says=says,
             unseen=unseen,
             influence=influence,
+            nudge=nudge if (jumps > np.abs(unseen - evidence.measured).mean(axis=0) / 2).any() else None,
             support=Support.around(encoding.encode(study.table, kept), study.units[kept], relevance),
             uncertainty=Uncertainty.learn(
                 held_out, unseen - evidence.measured, disagreements, study.units[evidence.rows]
@@ -85,10 +90,13 @@ class Surrogate(Message):
 
     def predict(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The outputs, and the spread of each."""
-        each = opinions(self.pool.models, (self._shares + self.says) > 0, self.study.as_table(points))
+        table = self.study.as_table(points)
+        each = opinions(self.pool.models, (self._shares + self.says) > 0, table)
         predicted = (each * self._shares).sum(axis=2)
-        unsure = disagreement(each, predicted, self.says) + self._jumps(points, predicted)
-        return predicted, self.uncertainty.spread(self.encode(points), unsure)
+        unsure = disagreement(each, predicted, self.says)
+        if self.nudge is not None:
+            unsure += _jumps(self.study, self.blend, points, predicted, self.nudge)
+        return predicted, self.uncertainty.spread(self.blend.encoding.encode(table), unsure)
 
     def encode(self, points: FloatArray) -> FloatArray:
         return self.blend.encoding.encode(self.study.as_table(points))
@@ -110,23 +118,13 @@ class Surrogate(Message):
             work=len(points) * len(self.study.units) / 20,
         )
 
-    def _jumps(self, points: FloatArray, predicted: FloatArray) -> FloatArray:
-        """A second difference: next to nothing on a slope, and a step's height beside it, whose place is unsure."""
-        beside = self.blend.predict_rows(self.study.as_table(np.vstack([points + self._nudge, points - self._nudge])))
-        return np.asarray(np.abs(beside[: len(points)] + beside[len(points) :] - 2 * predicted))
-
-    @cached_property
-    def _nudge(self) -> FloatArray:
-        real = [given.kind == "real" and not given.steps for given in self.study.inputs]
-        return np.asarray(_NUDGE * self.study.points.std(axis=0) * real)
-
     def _risk(self, predicted: FloatArray, spread: FloatArray) -> FloatArray:
         """The spread counts most for a value, less and less inside a range, and half for a minimum or maximum."""
         columns, targets = self._output_goals
         values, spread = predicted[:, columns], spread[:, columns]
         room = np.maximum(np.minimum(values - targets.low, targets.high - values), 0)
         # A search goes where the models err in its favour, so more than the usual spread costs with its square.
-        unusual = np.maximum(spread / self.uncertainty.errors.mean(axis=0)[columns], 1)
+        unusual = np.maximum(spread / self.uncertainty.usual[columns], 1)
         shares = _LIMIT_RISK * unusual * np.exp(-room / spread) + np.abs(targets.sign) / 2
         return np.asarray((spread * shares) @ targets.weight)
 
@@ -151,6 +149,12 @@ class Surrogate(Message):
             if not given.levels and not given.steps
         }
         return {j: levels for j, levels in found.items() if levels is not None}
+
+
+def _jumps(study: Study, blend: Blend, points: FloatArray, predicted: FloatArray, nudge: FloatArray) -> FloatArray:
+    """A second difference: next to nothing on a slope, and a step's height beside it, whose place is unsure."""
+    beside = blend.predict_rows(study.as_table(np.vstack([points + nudge, points - nudge])))
+    return np.asarray(np.abs(beside[: len(points)] + beside[len(points) :] - 2 * predicted))
 
 
 def _influence(study: Study, blend: Blend, rows: FloatArray) -> FloatArray:

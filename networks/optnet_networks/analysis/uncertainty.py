@@ -1,6 +1,7 @@
 """How far off a prediction is likely to be, from the errors on held-out rows nearby and the models' disagreement."""
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -59,6 +60,11 @@ class Uncertainty(Message):
         draft = draft.replace(prior_rows=np.take(_PRIOR_ROWS, np.argmin(losses, axis=0)))
         return draft.replace(ratios=np.sort(sizes / draft._spread(neighbours, disagreements), axis=0))
 
+    @cached_property
+    def usual(self) -> FloatArray:
+        """Each output's mean absolute error."""
+        return np.asarray(self.errors.mean(axis=0))
+
     def spread(self, x: FloatArray, disagreements: FloatArray) -> FloatArray:
         """About the mean absolute error to expect, by point and output."""
         return self._spread(self.metric.nearest(x, _NEIGHBOURS), disagreements)
@@ -71,7 +77,7 @@ class Uncertainty(Message):
         distances, rows = neighbours
         # Weights fall to zero at the last neighbour, so the spread has no jumps for a search to exploit.
         weights = 1 - (distances / (distances[:, -1:] + 1e-9 * self.spacing)) ** 2
-        local = np.einsum("pn,pno->po", weights, self.errors[rows]) + self.prior_rows * self.errors.mean(axis=0)
+        local = np.einsum("pn,pno->po", weights, self.errors[rows]) + self.prior_rows * self.usual
         local /= weights.sum(axis=1, keepdims=True) + self.prior_rows
         sparsity = distances.mean(axis=1, keepdims=True) / self.spacing
         return np.asarray(local * np.hypot(1, 2 * sparsity) / np.hypot(1, 2) + disagreements / 2)

@@ -51,12 +51,8 @@ def test_the_library_network_reaches_a_value_and_explains_it(tmp_path):
     assert [each.row for each in result.nearest_rows] == np.argsort(distances)[:5].tolist()
     assert result.nearest_rows[0].values == frame.iloc[distances.argmin()].to_dict()
     assert result.influence["y"]["c"] < 0.05 < result.influence["y"]["a"]
-    assert {name for each in result.ranking for name in each.models} >= {
-        "gaussian_process",
-        "quadratic",
-        "forest",
-        "mlp",
-    }
+    ranked = {name for each in result.ranking for name in each.models}
+    assert sorted([*ranked, *result.dropped]) == ["forest", "gaussian_process", "mlp", "quadratic", "steps"]
     assert (result.history[-1].models, result.history[-1].inputs) == (result.models, result.inputs)
     assert "among the measured rows" in (tmp_path / "run" / "report.html").read_text()
     assert json.loads((tmp_path / "run" / "result.json").read_text())["inputs"] == result.inputs
@@ -179,25 +175,8 @@ def test_a_goal_out_of_reach_exits_with_one_and_names_the_nearest(tmp_path):
     assert 1.8 < result["predicted"]["y"] <= 2
 
 
-@pytest.mark.parametrize(
-    ("columns", "goals", "outputs"),
-    [
-        ("abcyz", {"y": "min", "z": "min"}, "yz"),
-        ("abcyz", {"y": "min", "z": 1}, "yz"),
-        ("abcy", {"a": "min", "y": 1}, "y"),
-        ("abcy", {"a": "min", "y": "max"}, "y"),
-        ("yabc", {"c": "min", "y": 1}, "y"),
-        ("yabcz", {"y": 1, "z": [0, 1]}, "yz"),
-    ],
-)
-def test_outputs_are_told_from_inputs(columns, goals, outputs):
-    frame = pd.DataFrame(np.random.default_rng(0).random((20, len(columns))), columns=list(columns))
-    assert set(set_up(AnalysisProblem(data=frame, goals=goals)).outputs) == set(outputs)
-
-
-def test_an_input_mistaken_for_an_output_is_questioned(analyse):
-    with pytest.raises(optnet.InputError, match="'c' was taken as an output"):
-        analyse(table(), {"y": 1, "c": "min"})
+def test_an_output_that_nothing_predicts_is_pointed_out(analyse):
+    assert "hardly predict 'c'" in analyse(table(), {"y": 1, "c": [0.2, 0.8]}).advice[0]
 
 
 def test_a_wild_output_is_set_aside():
