@@ -111,7 +111,7 @@ class Brancher:
     def _decisions(self) -> tuple[Ints, NDArray[np.bool_], NDArray[np.bool_]]:
         """The decisions worth reversing, most promising first, and which paths the routing pins and bans."""
         flows, pool = self.flows, self.flows.pool
-        price_paths(pool, flows.loads)
+        price_paths(pool, flows.loads.cost)
         paths, first = pool.paths, pool.first[:-1]
         owner, price, used = paths["demand"], paths["price"], paths["rate"] > 0
         level = np.minimum.reduceat(np.where(used, price, np.inf), first)[owner]

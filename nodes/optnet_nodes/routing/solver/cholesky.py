@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ...compiled import inner
 from ...delay.contract import Floats
 
@@ -9,16 +11,17 @@ _RIDGE = 1e-13
 
 
 @inner
-def dot(left: Floats, right: Floats) -> float:
+def dot(left: Floats, right: Floats, start: int, end: int) -> float:
+    """Over `start:end`. A slice is slow to compile, and a signed index keeps a loop from being vectorized."""
     total = 0.0
-    for index in range(len(left)):
+    for index in range(np.uint64(start), np.uint64(end)):
         total += left[index] * right[index]
     return total
 
 
 @inner
-def add_scaled(target: Floats, scale: float, source: Floats) -> None:
-    for index in range(len(target)):
+def add_scaled(target: Floats, scale: float, source: Floats, start: int, end: int) -> None:
+    for index in range(np.uint64(start), np.uint64(end)):
         target[index] += scale * source[index]
 
 
@@ -29,7 +32,7 @@ def factorize(matrix: Floats, size: int, dependent: Floats) -> None:
         ridge = _RIDGE * matrix[row, row] + 1e-150
         for above in range(row):
             if matrix[above, row] != 0:
-                add_scaled(matrix[row, row:size], -matrix[above, row], matrix[above, row:size])
+                add_scaled(matrix[row], -matrix[above, row], matrix[above], row, size)
         dependent[row] = ridge if matrix[row, row] < ridge else 0.0
         matrix[row, row] = math.sqrt(ridge if dependent[row] else matrix[row, row])
         scale = 0.0 if dependent[row] else 1 / matrix[row, row]
@@ -42,9 +45,9 @@ def solve(factor: Floats, size: int, vector: Floats) -> None:
     """Replace `vector` with the solution of the system that has it on the right."""
     for row in range(size):
         vector[row] /= factor[row, row]
-        add_scaled(vector[row + 1 : size], -vector[row], factor[row, row + 1 : size])
+        add_scaled(vector, -vector[row], factor[row], row + 1, size)
     for row in range(size - 1, -1, -1):
-        vector[row] = (vector[row] - dot(factor[row, row + 1 : size], vector[row + 1 : size])) / factor[row, row]
+        vector[row] = (vector[row] - dot(factor[row], vector, row + 1, size)) / factor[row, row]
 
 
 @inner
@@ -55,10 +58,9 @@ def add_outer(factor: Floats, size: int, vector: Floats) -> None:
             continue
         length = math.sqrt(factor[row, row] * factor[row, row] + vector[row] * vector[row])
         cosine, sine = factor[row, row] / length, vector[row] / length
-        upper, lower = factor[row, row:size], vector[row:size]
-        for index in range(len(upper)):
-            above, below = upper[index], lower[index]
-            upper[index], lower[index] = cosine * above + sine * below, cosine * below - sine * above
+        for index in range(np.uint64(row), np.uint64(size)):
+            above, below = factor[row, index], vector[index]
+            factor[row, index], vector[index] = cosine * above + sine * below, cosine * below - sine * above
 
 
 @inner

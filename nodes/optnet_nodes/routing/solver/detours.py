@@ -9,7 +9,7 @@ import numpy as np
 
 from ...compiled import inner
 from ...delay.contract import Floats
-from .state import ENFORCED, PINNED, Indices, Loads, Merit, Pool, Record, Records, path_sum, record
+from .state import ENFORCED, PINNED, Indices, Merit, Pool, Record, Records, path_sum, record
 
 DETOUR = record(
     toll=np.float64,
@@ -40,15 +40,13 @@ class Model(NamedTuple):
 
     detours: Records
     links: Indices
-    marks: Indices
     watches: Records
     first: Indices
     crossing: Indices
-    effect: Floats  # of one detour on each watch's lateness
 
 
 @inner
-def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
+def list_detours(pool: Pool, cost: Floats, merit: Merit, detours: Records, links: Indices, marks: Indices) -> int:
     """List a detour for each path that is used or worth using, and return their number."""
     count = filled = 0
     for index in range(len(pool.demands)):
@@ -58,7 +56,7 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
         main, most, used, dearest = first, -1.0, 0, 0.0
         for number in range(first, end):
             path = pool.paths[number]
-            path.price = path.toll + path_sum(loads.cost, demand.service, pool.hops, path.first, path.end)
+            path.price = path.toll + path_sum(cost, demand.service, pool.hops, path.first, path.end)
             if path.rate == 0 and not path.pinned:
                 path.open, path.stiffness, path.pressure = False, 0.0, 0.0
             else:
@@ -82,12 +80,12 @@ def list_detours(pool: Pool, loads: Loads, merit: Merit, model: Model) -> int:
                     path.open, path.stiffness = True, merit.stiffness
                     path.pressure = path.stiffness * path.lateness
                 used += 1
-            detour = model.detours[count]
+            detour = detours[count]
             detour.path, detour.main, detour.service = number, main, demand.service
             detour.toll = path.toll - pool.paths[main].toll
             detour.first = filled
-            detour.middle = _list_difference(pool.hops, path, pool.paths[main], model.marks, model.links, int(filled))
-            filled = _list_difference(pool.hops, pool.paths[main], path, model.marks, model.links, detour.middle + 0)
+            detour.middle = _list_difference(pool.hops, path, pool.paths[main], marks, links, int(filled))
+            filled = _list_difference(pool.hops, pool.paths[main], path, marks, links, detour.middle + 0)
             detour.end = filled
             count += 1
     return count
@@ -107,30 +105,30 @@ def _list_difference(hops: Indices, path: Record, other: Record, marks: Indices,
 
 
 @inner
-def list_watches(pool: Pool, model: Model) -> int:
+def list_watches(pool: Pool, watches: Records, first: Indices, crossing: Indices) -> int:
     """List the bounds that press, and those nearest to pressing, by link. Return their number."""
     slack, near = 2 * _WATCHED_SLACK, _MOST_SLACK_WATCHES + 1
     while near > _MOST_SLACK_WATCHES:
         slack, near = slack / 2, 0
         for path in pool.paths:
             near += -slack * path.stiffness < path.pressure < 0
-    for link in range(len(model.first)):
-        model.first[link] = 0
+    for link in range(len(first)):
+        first[link] = 0
     count = 0
     for path in pool.paths:
         if path.pressure > -slack * path.stiffness:
-            watch = model.watches[count]
+            watch = watches[count]
             watch.pressure, watch.stiffness, watch.bound = path.pressure, path.stiffness, path.bound
             watch.service, watch.first, watch.end = pool.demands[path.demand].service, path.first, path.end
             count += 1
             for hop in range(path.first, path.end):
-                model.first[pool.hops[hop]] += 1
-    for link in range(1, len(model.first)):
-        model.first[link] += model.first[link - 1]
+                first[pool.hops[hop]] += 1
+    for link in range(1, len(first)):
+        first[link] += first[link - 1]
     for index in range(count):
-        for hop in range(model.watches[index].first, model.watches[index].end):
-            model.first[pool.hops[hop]] -= 1
-            model.crossing[model.first[pool.hops[hop]]] = index
+        for hop in range(watches[index].first, watches[index].end):
+            first[pool.hops[hop]] -= 1
+            crossing[first[pool.hops[hop]]] = index
     return count
 
 
@@ -145,9 +143,9 @@ def along(values: Floats, links: Indices, detour: Record) -> float:
 
 
 @inner
-def find_effect(slope: Floats, model: Model, detour: Record, effect: Floats) -> None:
+def find_effect(slope: Floats, model: Model, detour: Record, effect: Floats, watched: int) -> None:
     """Set `effect` to the change in each watch's lateness per unit of rate on the detour."""
-    for index in range(len(effect)):
+    for index in range(watched):
         effect[index] = 0.0
     for entry in range(detour.first, detour.end):
         link, sign = model.links[entry], 1.0 if entry < detour.middle else -1.0

@@ -113,13 +113,13 @@ class Flows:
 
     def delays_under(self, loads: Floats) -> Floats:
         """The links' delays, with propagation, under other loads."""
-        return np.asarray(self.link_delays(loads)[0] + self.problem.links.propagation_ms[:, None])
+        return np.ascontiguousarray(self.link_delays(loads)[0] + self.problem.links.propagation_ms[:, None])
 
     def reload(self) -> None:
         """Add up the loads afresh, after a change to the paths."""
         self.loads.origin.fill(0.0)
         self.loads.change.fill(0.0)
-        add_loads(self.pool, self.loads)
+        add_loads(self.pool, self.loads.origin)
         self._go(1.0, release=True)
 
     def remeasure(self, update: bool = False, **changes: float) -> None:
@@ -147,7 +147,7 @@ class Flows:
     def confine(self) -> bool:
         """If a used path is late even in the empty network, do without all such paths from now on."""
         paths, bound = self.pool.paths, self.pool.demands["bound"]
-        price_paths(self.pool, self.loads._replace(cost=self.empty_delay))
+        price_paths(self.pool, self.empty_delay)
         bound = np.where(self.paths.loosest_bounds() > bound, np.inf, bound)
         hopeless = paths["price"] > bound[paths["demand"]] * (1 + 3 * BOUND_TOLERANCE)
         if not paths["rate"][hopeless].any():
@@ -182,12 +182,12 @@ class Flows:
         if self.merit.stiffness:  # the relaxation has just added its own
             self.generate(self.merit.stiffness)
         paths, loads = self.pool.paths, self.loads
-        price_paths(self.pool, loads)
+        price_paths(self.pool, loads.cost)
         rates = paths["rate"].copy()
         paths["rate"] = 0.0
         paths["rate"][self.paths.least_by_demand(paths["price"])] = self.pool.demands["rate"]
         loads.origin.fill(0.0)
-        add_loads(self.pool, loads)
+        add_loads(self.pool, loads.origin)
         loads.change[...], loads.origin[...], paths["origin"] = loads.origin - loads.load, loads.load, rates
         gain = float(paths["price"] @ (rates - paths["goal"]))
         short, long, length = 0.0, 1.0, 1.0
@@ -245,11 +245,9 @@ class Flows:
         self._model = Model(
             detours=np.empty(paths, DETOUR),
             links=np.empty(hops + (paths - len(self.pool.demands)) * longest, np.uint32),
-            marks=np.zeros(links, np.uint32),
             watches=np.empty(paths, WATCH),
             first=np.empty(links + 1, np.uint32),
             crossing=np.empty(hops, np.uint32),
-            effect=np.empty(paths),
         )
         self._block = Block(
             members=np.empty(size, MEMBER),
@@ -259,6 +257,8 @@ class Flows:
             direction=np.empty(size),
             scratch=np.empty(size),
             response=np.zeros_like(self.loads.cost),
+            effect=np.empty(paths),
+            marks=np.zeros(links, np.uint32),
             slack=np.empty(paths),
         )
 

@@ -150,7 +150,7 @@ def _descend(flows: Flows, end: int) -> bool:
 def _whole_moves(flows: Flows) -> tuple[Ints, Floats]:
     """Pairs of a demand's least used path and an unused one, with what exchanging them gains to first order."""
     paths, limits = flows.pool.paths, flows.paths.limits
-    price_paths(flows.pool, flows.loads)
+    price_paths(flows.pool, flows.loads.cost)
     rates, prices = paths["rate"], paths["price"]
     full = (flows.paths.used() >= limits) & (limits < UNLIMITED)
     new = np.flatnonzero(full[paths["demand"]] & (rates == 0))

@@ -1,7 +1,8 @@
 """The augmented Lagrangian at the current flows: its value, and its derivatives in the links' loads."""
 
 from ...compiled import inner, lean
-from .state import BY_SHARE, ENFORCED, IGNORED, PROHIBITIVE, Loads, Merit, Pool, path_sum
+from ...delay.contract import Floats
+from .state import BY_SHARE, ENFORCED, IGNORED, PROHIBITIVE, Costs, Loads, Merit, Pool, path_sum
 
 
 @lean
@@ -31,8 +32,10 @@ def measure(pool: Pool, loads: Loads, merit: Merit, release: bool, update: bool)
     objective, past_knee = _price_links(loads, merit)
     penalty = lateness = residual = idle_pressure = 0.0
     if merit.bounds != IGNORED:
-        penalty, lateness, residual, idle_pressure = _press_paths(pool, loads, merit, release, update)
-        _add_pressures(loads)
+        penalty, lateness, residual, idle_pressure = _press_paths(
+            pool, loads.delay, loads.weight, merit, release, update
+        )
+        _add_pressures(Costs(loads.cost, loads.curvature, loads.slope), loads.weight, loads.queueing)
     slope = turnover = 0.0
     for path in pool.paths:
         slope += path.toll * (path.goal - path.origin)
@@ -84,12 +87,14 @@ def _price_links(loads: Loads, merit: Merit) -> tuple[float, float]:
 
 
 @inner
-def _press_paths(pool: Pool, loads: Loads, merit: Merit, release: bool, update: bool) -> tuple[float, ...]:
+def _press_paths(
+    pool: Pool, delay: Floats, weight: Floats, merit: Merit, release: bool, update: bool
+) -> tuple[float, ...]:
     """Set each path's lateness, pressure and toll, and add its pressure to the weights of its links."""
     penalty = lateness = residual = idle_pressure = 0.0
     for path in pool.paths:
         demand = pool.demands[path.demand]
-        path.lateness = path_sum(loads.delay, demand.service, pool.hops, path.first, path.end) / path.bound - 1
+        path.lateness = path_sum(delay, demand.service, pool.hops, path.first, path.end) / path.bound - 1
         if release:
             path.open = path.pinned or (path.rate > 0 and merit.bounds == ENFORCED)
         if update:
@@ -118,41 +123,39 @@ def _press_paths(pool: Pool, loads: Loads, merit: Merit, release: bool, update: 
             idle_pressure += pressure + path.multiplier
         if pressure > 0:
             for hop in range(path.first, path.end):
-                loads.weight[pool.hops[hop], demand.service] += pressure / path.bound
+                weight[pool.hops[hop], demand.service] += pressure / path.bound
     return penalty, lateness, residual, idle_pressure
 
 
 @inner
-def _add_pressures(loads: Loads) -> None:
+def _add_pressures(costs: Costs, weights: Floats, queueing: Floats) -> None:
     """Add what a load costs the paths that it delays. A delay is taken to bend as that of M/M/1 does."""
-    classes = loads.load.shape[1]
-    for link in range(len(loads.links)):
+    classes = weights.shape[1]
+    for link in range(len(weights)):
         for delayed in range(classes):
-            weight, delay = loads.weight[link, delayed], loads.queueing[link, delayed]
+            weight, delay = weights[link, delayed], queueing[link, delayed]
             if weight == 0 or delay <= 0:
                 continue
             for service in range(classes):
-                cost = weight * loads.slope[link, delayed, service]
-                loads.cost[link, service] += cost
+                cost = weight * costs.slope[link, delayed, service]
+                costs.cost[link, service] += cost
                 for other in range(classes):
-                    loads.curvature[link, service, other] += 2 * cost * loads.slope[link, delayed, other] / delay
+                    costs.curvature[link, service, other] += 2 * cost * costs.slope[link, delayed, other] / delay
 
 
 @lean
-def add_loads(pool: Pool, loads: Loads) -> None:
+def add_loads(pool: Pool, origin: Floats) -> None:
     """Make the paths' rates the start of a step of no length, and add them to the links' origins."""
     for path in pool.paths:
         path.origin = path.goal = path.rate
         service = pool.demands[path.demand].service
         if path.rate > 0:
             for hop in range(path.first, path.end):
-                loads.origin[pool.hops[hop], service] += path.rate
+                origin[pool.hops[hop], service] += path.rate
 
 
 @lean
-def price_paths(pool: Pool, loads: Loads) -> None:
+def price_paths(pool: Pool, cost: Floats) -> None:
     """Set every path's price."""
     for path in pool.paths:
-        path.price = path.toll + path_sum(
-            loads.cost, pool.demands[path.demand].service, pool.hops, path.first, path.end
-        )
+        path.price = path.toll + path_sum(cost, pool.demands[path.demand].service, pool.hops, path.first, path.end)

@@ -9,7 +9,7 @@ from ...compiled import inner, lean
 from ...delay.contract import Floats
 from .cholesky import add_outer, add_scaled, dot, factorize, remove, solve
 from .detours import Model, along, find_effect, list_detours, list_watches, press, spread
-from .state import Loads, Merit, Pool, Record, Records, record
+from .state import Costs, Indices, Loads, Merit, Pool, Record, Records, record
 
 MEMBER = record(detour=np.uint32, free=np.bool_, amount=np.float64, gradient=np.float64)
 _ROUNDS = 4
@@ -23,11 +23,13 @@ class Block(NamedTuple):
 
     members: Records
     factor: Floats
-    effects: Floats  # a row per member, as long as there are watches
+    effects: Floats  # of each member on each watch's lateness
     gradient: Floats
     direction: Floats
     scratch: Floats
     response: Floats  # of the links' costs to one member; zero between uses
+    effect: Floats  # per watch, for passing uses
+    marks: Indices  # per link; zero between uses
     slack: Floats  # per watch: how much later it may get before it presses, or infinity once it does
 
 
@@ -40,8 +42,11 @@ def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> 
     for link in range(len(loads.links)):
         for service in range(classes):
             loads.origin[link, service], loads.change[link, service] = loads.load[link, service], 0.0
-    detours = model.detours[: list_detours(pool, loads, merit, model)]
-    watched = list_watches(pool, model)
+    detours = model.detours[: list_detours(pool, loads.cost, merit, model.detours, model.links, block.marks)]
+    watched = list_watches(pool, model.watches, model.first, model.crossing)
+    costs = Costs(loads.cost, loads.curvature, loads.slope)
+    most = min(len(block.members), len(block.effects) // max(watched, 1))
+    effects = block.effects[: most * watched].reshape(most, watched)
     gain, crowded = 0.0, len(detours) > 8 * len(block.members)
     for turn in range(_ROUNDS):
         for detour in detours:
@@ -50,17 +55,17 @@ def plan(pool: Pool, loads: Loads, merit: Merit, model: Model, block: Block) -> 
                 detour.gradient = -detour.appeal
         swept = 0.0
         for _ in range(_SWEEPS if crowded else 2):
-            last = _sweep(pool, loads, model, detours, watched)
+            last = _sweep(pool, costs, model, detours, block.effect, watched)
             swept += last
             if last <= 0.003 * (gain + swept):
                 break
         if swept < 1e-3 * gain:
             break
-        size = _choose_members(pool.paths, detours, block, watched)
+        size = _choose_members(pool.paths, detours, block.members, most)
         crowded = size > 0.7 * len(block.members)
-        _build_system(pool.paths, loads, model, block, size, watched)
-        _descend(pool.paths, model, block, size, watched)
-        gain += swept + _apply(pool, loads, model, block, size, watched)
+        _build_system(pool.paths, costs, model, block, effects, size)
+        _descend(pool.paths, detours, model.watches, block, effects, size)
+        gain += swept + _apply(pool.hops, costs, model, block.members[:size], effects, block.effect)
 
     slope = 0.0
     for path in pool.paths:
@@ -88,26 +93,26 @@ def _shift(paths: Records, detour: Record, amount: float) -> None:
 
 
 @inner
-def _sweep(pool: Pool, loads: Loads, model: Model, detours: Records, watched: int) -> float:
+def _sweep(pool: Pool, costs: Costs, model: Model, detours: Records, effect: Floats, watched: int) -> float:
     """Minimize the model along each detour in turn, and return the gain."""
-    gain, effect = 0.0, model.effect[:watched]
+    gain = 0.0
     for detour in detours:
         entering = pool.paths[detour.path].goal == 0
         if entering and detour.appeal <= 1e-14 * pool.paths[detour.main].price:
             continue
-        gradient = detour.toll + along(loads.cost, model.links, detour)
+        gradient = detour.toll + along(costs.cost, model.links, detour)
         sign = -1.0 if gradient > 0 else 1.0
         room = _room(pool.paths[detour.path if gradient > 0 else detour.main])
         if room <= 0 or gradient == 0:
             continue
         curvature = 0.0
         for place in range(detour.first, detour.end):
-            curvature += loads.curvature[model.links[place], detour.service, detour.service]
+            curvature += costs.curvature[model.links[place], detour.service, detour.service]
         # Many demands can make the same detour. Once some have, the rest would only split off slivers.
         if entering and -gradient < 0.5 * detour.appeal and curvature * room > -gradient:
             continue
         if watched:
-            find_effect(loads.slope, model, detour, effect)
+            find_effect(costs.slope, model, detour, effect, watched)
         for index in range(watched):
             watch = model.watches[index]
             rise = sign * effect[index] * watch.stiffness
@@ -119,26 +124,24 @@ def _sweep(pool: Pool, loads: Loads, model: Model, detours: Records, watched: in
         if not pool.paths[detour.path].banned:
             gain += amount * (abs(gradient) - curvature * amount / 2)
         _shift(pool.paths, detour, sign * amount)
-        spread(loads.curvature, model.links, detour, sign * amount, loads.cost)
+        spread(costs.curvature, model.links, detour, sign * amount, costs.cost)
         for index in range(watched):
             if effect[index] != 0:
-                press(pool.hops, loads.slope, model.watches[index], sign * amount * effect[index], loads.cost)
+                press(pool.hops, costs.slope, model.watches[index], sign * amount * effect[index], costs.cost)
     return gain
 
 
 @inner
-def _choose_members(paths: Records, detours: Records, block: Block, watched: int) -> int:
+def _choose_members(paths: Records, detours: Records, members: Records, most: int) -> int:
     """Choose the detours that can move both ways or, of too many, those that can move furthest."""
-    most, least_room = len(block.members), 0.0
-    if most * watched > len(block.effects):
-        most = len(block.effects) // watched
+    least_room = 0.0
     while True:
         size, logarithms = 0, 0.0
         for index in range(len(detours)):
             forward, back = _room(paths[detours[index].main]), _room(paths[detours[index].path])
             if forward > least_room and back > least_room:
                 if size < most:
-                    member = block.members[size]
+                    member = members[size]
                     member.detour, member.free, member.amount = index, True, 0.0
                 size += 1
                 logarithms += math.log(forward if forward < back else back)
@@ -148,24 +151,24 @@ def _choose_members(paths: Records, detours: Records, block: Block, watched: int
 
 
 @inner
-def _build_system(paths: Records, loads: Loads, model: Model, block: Block, size: int, watched: int) -> None:
+def _build_system(paths: Records, costs: Costs, model: Model, block: Block, effects: Floats, size: int) -> None:
     """Set the members' gradient and effects, and factorize their Hessian."""
+    watched, weighted = effects.shape[1], block.effect
     for index in range(watched):
         watch = model.watches[index]
         slack = -watch.pressure / watch.stiffness
         block.slack[index] = slack if slack > _TOUCHING else math.inf
-    weighted = model.effect[:watched]
     for row in range(size - 1, -1, -1):
         detour = model.detours[block.members[row].detour]
-        block.gradient[row] = block.members[row].gradient = detour.toll + along(loads.cost, model.links, detour)
-        effect = block.effects[row * watched : (row + 1) * watched]
-        find_effect(loads.slope, model, detour, effect)
+        block.gradient[row] = block.members[row].gradient = detour.toll + along(costs.cost, model.links, detour)
+        effect = effects[row]
+        find_effect(costs.slope, model, detour, effect, watched)
         for index in range(watched):
             weighted[index] = effect[index] * model.watches[index].stiffness * (block.slack[index] == math.inf)
-        spread(loads.curvature, model.links, detour, 1.0, block.response)
+        spread(costs.curvature, model.links, detour, 1.0, block.response)
         for column in range(row, size):
             block.factor[row, column] = along(block.response, model.links, model.detours[block.members[column].detour])
-            block.factor[row, column] += dot(weighted, block.effects[column * watched : (column + 1) * watched])
+            block.factor[row, column] += dot(weighted, effects[column], 0, watched)
         for place in range(detour.first, detour.end):
             for service in range(block.response.shape[1]):
                 block.response[model.links[place], service] = 0.0
@@ -176,18 +179,18 @@ def _build_system(paths: Records, loads: Loads, model: Model, block: Block, size
 
 
 @inner
-def _descend(paths: Records, model: Model, block: Block, size: int, watched: int) -> None:
+def _descend(paths: Records, detours: Records, watches: Records, block: Block, effects: Floats, size: int) -> None:
     """Go towards the members' joint minimum, turning wherever a path empties or a bound begins to press."""
-    drift = model.effect[:watched]
+    watched, drift = effects.shape[1], block.effect
     for _ in range(size + watched):
         for row in range(size):
             block.direction[row] = -block.gradient[row]
         solve(block.factor, size, block.direction)
-        length, emptied = _longest_step(paths, model.detours, block, size)
+        length, emptied = _longest_step(paths, detours, block.members, block.direction, size)
         for index in range(watched):
             drift[index] = 0.0
         for row in range(size):
-            add_scaled(drift, block.direction[row], block.effects[row * watched : (row + 1) * watched])
+            add_scaled(drift, block.direction[row], effects[row], 0, watched)
         touched = -1
         for index in range(watched):
             if drift[index] * length > block.slack[index]:
@@ -199,16 +202,16 @@ def _descend(paths: Records, model: Model, block: Block, size: int, watched: int
             member = block.members[row]
             member.amount += length * block.direction[row]
             block.gradient[row] *= 1 - length
-            _shift(paths, model.detours[member.detour], length * block.direction[row])
+            _shift(paths, detours[member.detour], length * block.direction[row])
         if touched >= 0:
-            block.slack[touched], scale = math.inf, math.sqrt(model.watches[touched].stiffness)
+            block.slack[touched], scale = math.inf, math.sqrt(watches[touched].stiffness)
             for row in range(size):
-                block.scratch[row] = scale * block.effects[row * watched + touched] * block.members[row].free
+                block.scratch[row] = scale * effects[row, touched] * block.members[row].free
             add_outer(block.factor, size, block.scratch)
         elif emptied >= 0:
             paths[emptied].goal = paths[emptied].floor
             for row in range(size):
-                member, detour = block.members[row], model.detours[block.members[row].detour]
+                member, detour = block.members[row], detours[block.members[row].detour]
                 if member.free and (detour.path == emptied or detour.main == emptied):
                     member.free, block.gradient[row] = False, 0.0
                     remove(block.factor, size, row, block.scratch)
@@ -217,15 +220,17 @@ def _descend(paths: Records, model: Model, block: Block, size: int, watched: int
 
 
 @inner
-def _longest_step(paths: Records, detours: Records, block: Block, size: int) -> tuple[float, int]:
+def _longest_step(
+    paths: Records, detours: Records, members: Records, directions: Floats, size: int
+) -> tuple[float, int]:
     """How much of the direction the paths' rates allow, and which path then empties."""
     length, emptied, taken = 1.0, -1, 0.0
     for row in range(size):
-        detour, direction = detours[block.members[row].detour], block.direction[row]
+        detour, direction = detours[members[row].detour], directions[row]
         if direction < 0 and -direction * length > _room(paths[detour.path]):
             length, emptied = -_room(paths[detour.path]) / direction, detour.path
         taken += direction
-        if row + 1 == size or detours[block.members[row + 1].detour].main != detour.main:
+        if row + 1 == size or detours[members[row + 1].detour].main != detour.main:
             if taken > 0 and taken * length > _room(paths[detour.main]):
                 length, emptied = _room(paths[detour.main]) / taken, detour.main
             taken = 0.0
@@ -233,19 +238,19 @@ def _longest_step(paths: Records, detours: Records, block: Block, size: int) -> 
 
 
 @inner
-def _apply(pool: Pool, loads: Loads, model: Model, block: Block, size: int, watched: int) -> float:
+def _apply(hops: Indices, costs: Costs, model: Model, members: Records, effects: Floats, drift: Floats) -> float:
     """Bring costs and pressures up to date with the members' moves, and return their gain."""
-    drift = model.effect[:watched]
+    watched = effects.shape[1]
     for index in range(watched):
         drift[index] = 0.0
-    for row in range(size):
-        member = block.members[row]
-        spread(loads.curvature, model.links, model.detours[member.detour], member.amount, loads.cost)
-        add_scaled(drift, member.amount, block.effects[row * watched : (row + 1) * watched])
+    for row in range(len(members)):
+        member = members[row]
+        spread(costs.curvature, model.links, model.detours[member.detour], member.amount, costs.cost)
+        add_scaled(drift, member.amount, effects[row], 0, watched)
     for index in range(watched):
-        press(pool.hops, loads.slope, model.watches[index], drift[index], loads.cost)
+        press(hops, costs.slope, model.watches[index], drift[index], costs.cost)
     gain = 0.0
-    for member in block.members[:size]:
+    for member in members:
         detour = model.detours[member.detour]
-        gain -= member.amount * (member.gradient + detour.toll + along(loads.cost, model.links, detour)) / 2
+        gain -= member.amount * (member.gradient + detour.toll + along(costs.cost, model.links, detour)) / 2
     return gain

@@ -57,8 +57,8 @@ def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
     if needed < capacity * (1 - 1e-14):
         return None
     message = (
-        f"{_condition(flows)}the demands must put {needed:.6g} Mbit/s on a cut whose capacity is {capacity:.6g} Mbit/s: "
-        f"{listed_links(flows, links)}"
+        f"{_condition(flows)}the demands must put {needed:.6g} Mbit/s on a cut whose capacity is "
+        f"{capacity:.6g} Mbit/s: {listed_links(flows, links)}"
     )
     return Blame(cause="cut", message=message, demands=tuple(demands.tolist()), links=tuple(links.tolist()))
 

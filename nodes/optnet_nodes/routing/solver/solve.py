@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ..contract import Objective, Routing, RoutingRequest
 from .bounds import LATENESS_TOLERANCE, tighten, unit_stiffness
 from .branching import Brancher
-
 from .delay_proofs import too_tight, total_delay, unavoidable_load
 from .flows import Flows, HaltedError, Snapshot
 from .limits import complete, dive, merge_thin, reroute, settle

@@ -84,6 +84,14 @@ class Pool(NamedTuple):
     hops: Indices
 
 
+class Costs(NamedTuple):
+    """What a step needs of the `Loads`. Every array that a kernel is passed adds to the time to compile it."""
+
+    cost: Floats
+    curvature: Floats
+    slope: Floats
+
+
 class Loads(NamedTuple):
     """The links. Arrays are indexed by link and class, and derivatives by the loading class too."""
 
