@@ -5,7 +5,7 @@ from abc import abstractmethod
 from optnet import InputError, Node, calls
 
 from ..delay.contract import DelayModel, DelayRequest
-from ..delay.formulas import standard_model
+from ..delay.formulas import MM1Delay, standard_model
 from .contract import Objective, RoutingRequest, RoutingResult
 
 
@@ -25,4 +25,5 @@ class Router(Node):
             model = self.delay(DelayRequest(problem=problem)) if self.delay.servers else standard_model(problem)
         if not model.increasing:
             raise InputError(f"the delay model {model.name} is not known to increase with load, which routing needs")
+        model = model.suited(problem, lambda free: self.route(RoutingRequest(problem=free, model=MM1Delay())).routing)
         return model, request.objective or ("congestion" if model.hard_capacity else "equilibrium")
