@@ -10,6 +10,7 @@ import optnet
 from optnet import BoolArray, FloatArray, InputError, IntArray
 
 from ..tables import Table
+from ..tables.names import counted
 from . import splits
 from .encoding import Encoding, positions
 from .problem import RegressionProblem
@@ -17,7 +18,6 @@ from .training import TrainingSet
 
 MIN_ROWS = 4
 _IDENTIFIER_WORDS = ("id", "pid", "index", "key", "order", "row", "no", "no.", "nr", "nr.", "#")
-_LISTED = 8
 
 
 class Prepared(NamedTuple):
@@ -75,12 +75,6 @@ def prepare(problem: RegressionProblem) -> Prepared:
     return Prepared(training, test, rows, units, tuple(notes))
 
 
-def listed(names: Sequence[str]) -> str:
-    """The first few names, quoted."""
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(map(repr, names[:_LISTED])) + more
-
-
 def _named(table: Table, names: Sequence[str]) -> tuple[str, ...]:
     """The table's own spelling of each name, once."""
     return tuple(dict.fromkeys(table.names[position] for position in positions(table, names))) if names else ()
@@ -101,7 +95,7 @@ def _measured_rows(table: Table, targets: tuple[str, ...], notes: list[str]) -> 
             notes.append(f"Set aside {gaps.sum()} of {len(gaps)} rows, which have no value for the target {name!r}.")
         measured &= ~gaps
     if not measured.any():
-        raise InputError(f"no row has a value for each of the targets {listed(targets)}")
+        raise InputError(f"no row has a value for each of the {counted('target', targets)}")
     return np.flatnonzero(measured)
 
 
@@ -123,7 +117,7 @@ def _candidates(problem: RegressionProblem, targets: tuple[str, ...], rows: IntA
     candidates = [name for name in table.names if name not in barred]
     suspects = [name for name in candidates if name in table.levels or name.lower().endswith(_IDENTIFIER_WORDS)]
     if identifiers := [name for name in suspects if name not in asked and _identifies(table, name, rows)]:
-        notes.append(f"Set aside as identifiers: {listed(identifiers)}. Name one in include to use it.")
+        notes.append(f"Set aside as identifiers: {counted('column', identifiers)}. Name one in include to use it.")
         return [name for name in candidates if name not in identifiers]
     return candidates
 
@@ -201,7 +195,7 @@ def _without_constants(encoding: Encoding, include: tuple[str, ...], notes: list
     varies = np.bincount(encoding.owners, encoding.varies, len(encoding.features))
     constant = [name for name, count in zip(encoding.features, varies, strict=True) if not count]
     if constant := [name for name in constant if name not in include]:
-        notes.append(f"Set aside as constant or empty in the training rows: {listed(constant)}.")
+        notes.append(f"Set aside as constant or empty in the training rows: {counted('column', constant)}.")
     return encoding.only(list(set(encoding.features) - set(constant)))
 
 

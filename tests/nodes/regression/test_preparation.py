@@ -85,7 +85,7 @@ def test_what_is_set_aside_is_named():
     frame.loc[:4, "y"] = np.nan
     result = fit(frame)
     assert result.features == ("a", "b", "c", "acid")
-    assert all(part in " ".join(result.notes) for part in ["'one'", "'customerId', 'name'", "5 of 100 rows"])
+    assert all(part in " ".join(result.notes) for part in ["'one'", "'customerId' and 'name'", "5 of 100 rows"])
     assert "customerId" in fit(frame, include="customerId").features
 
 
