@@ -82,12 +82,16 @@ class TrainingSet(Message):
 
     def folds(self, count: int = FOLDS) -> list[tuple[IntArray, IntArray]]:
         """Positions to learn from and to validate on. They respect repeats, groups and time."""
-        return splits.folds(self.units, count, self.ordered)
+        return splits.folds(self._parts(), count, self.ordered)
 
     def holdout(self, share: float = 0.5) -> tuple[IntArray, IntArray]:
         """One such split, with about this share of the rows to validate on."""
-        held = splits.last_share(self.units, share)
+        held = splits.last_share(self._parts(), share)
         return np.flatnonzero(~held), np.flatnonzero(held)
+
+    def _parts(self) -> IntArray:
+        """The units; or single rows where all are one unit, as in a fold of two groups, and must still be split."""
+        return self.units if np.ptp(self.units) else np.arange(len(self.units))
 
     def estimate_splits(self) -> list[tuple[IntArray, IntArray]]:
         """The splits that `estimate` asks for."""

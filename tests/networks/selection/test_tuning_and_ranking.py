@@ -55,6 +55,13 @@ def test_all_are_judged_on_the_same_folds():
     np.testing.assert_allclose(result.models["two"].predict(X), alone.model.predict(X))
 
 
+def test_two_groups_are_enough_though_each_fold_learns_from_one():
+    request = {"data": LINE.assign(site=np.arange(150) % 2), "target": "y", "group": "site", "test_fraction": 0}
+    network = side_by_side(net=ElasticNet(), forest=optnet.load("forest-tuning"))
+    ranking = optnet.run(network, seed=0, jobs=1, **request).ranking
+    assert [(entry.name, entry.failure) for entry in ranking] == [("net", None), ("forest", None)]
+
+
 def test_kept_models_keep_their_own_features():
     network = side_by_side(few=optnet.load("feature-selection"), forest=RandomForest(trees=5))
     result = optnet.run(network, data=LINE, target="y", seed=0, jobs=1, **{"orchestrator.keep_models": True})
