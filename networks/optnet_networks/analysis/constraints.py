@@ -12,7 +12,7 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _NAME = r"""`[^`]+`|"[^"]+"|'[^']+'|[^-+*/<>=`"'\s][^-+*/<>=`"]*"""
 _TERM = re.compile(
     rf"\s*(?P<sign>[-+])?\s*(?:(?P<constant>{_NUMBER})\s*(?=[-+<>=]|$)"
-    rf"|(?:(?P<factor>{_NUMBER})(?:\s*\*\s*|\s+))?(?P<name>{_NAME})\s*)"
+    rf"|(?:(?P<factor>{_NUMBER})(?:\s*\*\s*|\s+))?(?P<name>{_NAME})\s*(?:\*\s*(?P<times>{_NUMBER})\s*)?)"
 )
 _RELATION = re.compile(r"<=|>=|==?")
 _CONSTANT = ""
@@ -79,7 +79,7 @@ def _sides(text: str) -> tuple[list[dict[str, float]], list[str]]:
             position = relation.end()
         elif (term := _TERM.match(text, position)) and (term["sign"] or not sides[-1]):
             name = (term["name"] or _CONSTANT).strip().strip("`\"'")
-            factor = float(f"{term['sign'] or ''}{term['constant'] or term['factor'] or 1}")
+            factor = float(f"{term['sign'] or ''}{term['constant'] or term['factor'] or 1}") * float(term["times"] or 1)
             sides[-1][name] = sides[-1].get(name, 0.0) + factor
             position = term.end()
         else:
@@ -96,5 +96,5 @@ def _difference(left: Mapping[str, float], right: Mapping[str, float]) -> dict[s
 def _unreadable(text: str) -> InputError:
     return InputError(
         f"cannot read the constraint {text!r}: expected sums joined by =, <= or >=, as in 'a + 2*b <= 10'; "
-        "put a name that holds one of + - * / < > = in `backticks`"
+        "write a ratio as 'a <= 0.5*b', and put a name that holds one of + - * / < > = in `backticks`"
     )

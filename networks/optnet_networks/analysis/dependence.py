@@ -1,4 +1,4 @@
-"""Whether a column to minimize or maximize is set or measured, as far as the rows can tell."""
+"""Whether a column with a goal is set or measured, as far as the rows can tell."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +15,7 @@ from .patterns import mixture, row_labels
 
 # Shares of a column's variance that others leave unexplained.
 _FREE = 0.85
+_TIED = 0.7
 _LOOSELY_TIED = 0.5
 # What such a share shrinks to when one more column is known.
 _SLIGHT_HELP = 0.95
@@ -31,18 +32,24 @@ _MANY_VALUES = 20
 def set_and_measured(
     table: Table, inputs: Sequence[str], directed: Sequence[str], limited: Sequence[str]
 ) -> tuple[set[str], list[str]]:
-    """Which of the `directed` columns are inputs too, and the reasons for the summary. The `limited` are outputs."""
+    """Which of the columns with goals are inputs too, and the reasons for the summary.
+
+    The `directed` have a minimum or maximum as their goal. The `limited` are outputs unless they are clearly not.
+    """
     mixed = mixture(table, [name for name in (*inputs, *directed) if name not in table.levels])
     parts = {*mixed} & {*directed} if {*mixed} & {*inputs} else set()
     if not limited and len(parts) == len(directed):
         raise _ambiguous(directed, "each is a part of a total, as the inputs of a mixture are")
     probes = _Probes(table, {*inputs, *parts})
-    free = {name for name in directed if name not in parts and probes.unexplained(name, set()) >= _FREE}
-    if len(free | parts) == len(directed) + len(limited) or not probes.independent(free):
+    left = {name: probes.unexplained(name, set()) for name in (*directed, *limited) if name not in parts}
+    follow = {name for name in left if left[name] < _TIED}
+    free = {name for name in left if left[name] >= _FREE}
+    free -= {name for name in limited if name in free and not probes.helps(name, follow, set(), _GREAT_HELP)}
+    if len(free) == len(left) or not probes.independent(free):
         free.remove(probes.consequence(free))
-    outputs = {*directed, *limited} - parts - free
+    outputs = {*left} - free
     notes = []
-    for name in directed:
+    for name in (*directed, *sorted(free & {*limited})):
         if name in parts:
             total = counted("column", [other for other in mixed if other != name])
             notes.append(f"Took {name!r} as an input, since it adds up to a near-constant total with the {total}.")
@@ -51,10 +58,10 @@ def set_and_measured(
                 raise _ambiguous([name], "it neither follows from the other columns nor bears on the other goals")
             notes.append(f"Took {name!r} as an input, since it varies freely of the others and bears on an output.")
         else:
-            left = probes.unexplained(name, free)
-            if left >= _LOOSELY_TIED and probes.helps(name, outputs - {name}, free, _GREAT_HELP):
+            share = probes.unexplained(name, free)
+            if share >= _LOOSELY_TIED and probes.helps(name, outputs - {name}, free, _GREAT_HELP):
                 raise _ambiguous([name], "it follows in part from the inputs, but also says much about another goal")
-            notes.append(f"Took {name!r} as an output, since the inputs explain {max(0, 1 - left):.0%} of it.")
+            notes.append(f"Took {name!r} as an output, since the inputs explain {max(0, 1 - share):.0%} of it.")
     return parts | free, [*notes, "To settle which columns are measured, list them in `outputs`."]
 
 

@@ -39,7 +39,7 @@ def findings(
     confidence = min(confidence, len(evidence.rows) / (len(evidence.rows) + 1))  # all that so few rows can show
 
     def with_uncertainty(proposal: Proposal) -> Alternative:
-        widths = surrogate.predict(proposal.values[None])[1][0] * surrogate.uncertainty.factors(confidence)
+        widths = surrogate.intervals(proposal.values[None], confidence)[1][0]
         return Alternative(inputs=proposal.inputs, predicted=proposal.outputs, uncertainty=_by(study.outputs, widths))
 
     return AnalysisResult(
@@ -133,11 +133,11 @@ def _sweep(surrogate: Surrogate, point: FloatArray, j: int, confidence: float) -
         values = np.unique(np.append(np.rint(values) if given.kind == "integer" else values, point[j]))
     points = np.tile(point, (len(values), 1))
     points[:, j] = values
-    predicted, spread = surrogate.predict(points)
+    predicted, half_widths = surrogate.intervals(points, confidence)
     return InputSweep(
         name=given.name,
         values=given.levels or tuple(values.tolist()),
         predicted=predicted,
-        half_widths=spread * surrogate.uncertainty.factors(confidence),
+        half_widths=half_widths,
         supported=surrogate.remoteness(points) <= max(1.0, surrogate.reach),
     )

@@ -34,9 +34,11 @@ def measured_steps(table: Table, names: Sequence[str]) -> dict[str, tuple[float,
     levels = {name: found for name in names if (found := levels_of(columns[name])) is not None and len(found) > 1}
     codes = {name: np.searchsorted(found, columns[name]) for name, found in levels.items()}
     stepped = {name for name, found in levels.items() if len(found) == 2}
+    runs = 1 + row_labels(np.column_stack(list(columns.values()))).max() if len(levels) > 1 else 0
     for first, second in combinations(levels, 2):
         pairs = np.count_nonzero(np.bincount(codes[first] * (_MOST_LEVELS + 1) + codes[second]))
-        if pairs == max(len(levels[first]), len(levels[second])):
+        # Where each value belongs to one repeated run, any two columns go together.
+        if pairs == max(len(levels[first]), len(levels[second])) < runs:
             stepped |= {first, second}
     return {name: tuple(levels[name].tolist()) for name in names if name in stepped}
 

@@ -65,7 +65,7 @@ def assign_roles(problem: AnalysisProblem) -> Roles:
         outputs = tuple(name for name in problem.goals if name not in problem.inputs)
     else:
         outputs = tuple(name for name in problem.goals if name not in steered)
-    if not outputs:
+    if not set(outputs) & set(problem.goals):
         raise InputError(
             "no goal names an output: every column with a goal is an input, or is fixed, bounded or constrained. "
             "To limit an output, give it a goal such as [low, high]"

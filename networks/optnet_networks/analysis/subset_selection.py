@@ -20,9 +20,13 @@ class SubsetProblem(Message):
 
     evidence: Evidence
     goals: dict[str, Goal]
-    """First one per target of the evidence, then one per column of `known`."""
+    """First those on targets of the evidence, in its order, then one per column of `known`."""
     known: FloatArray
     """Per row of the evidence, the inputs that have goals."""
+
+    def wanted(self, outputs: FloatArray) -> FloatArray:
+        """Per row of the evidence, what the goals are about, if the targets were these."""
+        return np.hstack([outputs[:, [name in self.goals for name in self.evidence.targets]], self.known])
 
 
 class Verdict(Message):
@@ -60,7 +64,7 @@ class Contests(Message):
     def costs(self, outputs: FloatArray) -> FloatArray:
         """By contest and row on offer, if the outputs were these."""
         targets = Targets.of(self.problem.goals)
-        values = np.hstack([outputs, self.problem.known])[self.fields] - self.shifts[:, None]
+        values = self.problem.wanted(outputs)[self.fields] - self.shifts[:, None]
         return targets.cost(values) / targets.firmness
 
 
@@ -97,7 +101,8 @@ class SubsetSelection(Node):
         truth = contests.true_costs
         picked = truth[np.arange(len(truth)), contests.costs(predicted).argmin(axis=1)]
         regret = float((picked - truth.min(axis=1)).mean())
-        scales = [contests.problem.goals[name].scale or 1.0 for name in evidence.targets]
+        goals, spreads = contests.problem.goals, zip(evidence.targets, evidence.measured.std(axis=0), strict=True)
+        scales = [(goals[name].scale if name in goals else spread) or 1.0 for name, spread in spreads]
         error = float((np.abs(predicted - evidence.measured) / scales).mean())
         return Verdict(
             models=tuple(name for name, chosen in zip(evidence.names, subset, strict=True) if chosen),
@@ -110,7 +115,7 @@ class SubsetSelection(Node):
         """Each contest asks for what some row measured, most often a row that comes near the user's goals."""
         rng = optnet.rng()
         targets = Targets.of(problem.goals)
-        values = np.hstack([problem.evidence.measured, problem.known])
+        values = problem.wanted(problem.evidence.measured)
         by_miss = np.argsort(targets.miss(values), kind="stable")
         asked = values[by_miss[(rng.random(self.contests) ** 2 * len(values)).astype(int)]]
         width = min(_LARGEST_FIELD, max(2, len(values) // 4))

@@ -88,15 +88,25 @@ class Surrogate(Message):
         """Per input, how much it matters, from 0 to 1."""
         return _relevance(self.influence)
 
-    def predict(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The outputs, and the spread of each."""
+    def intervals(self, points: FloatArray, confidence: float) -> tuple[FloatArray, FloatArray]:
+        """The outputs, and the half width of an interval around each."""
+        predicted, x, unsure = self._predict(points)
+        measured = self.study.measured
+        # No held-out row shows how the models err beyond the measured outputs, where a search for the most goes.
+        beyond = np.abs(predicted - np.clip(predicted, measured.min(axis=0), measured.max(axis=0))) / measured.std(
+            axis=0
+        )
+        return predicted, self.uncertainty.half_widths(x, unsure, confidence) * (1 + beyond)
+
+    def _predict(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The outputs, the encoded points, and by how much models or nearby points disagree."""
         table = self.study.as_table(points)
         each = opinions(self.pool.models, (self._shares + self.says) > 0, table)
         predicted = (each * self._shares).sum(axis=2)
         unsure = disagreement(each, predicted, self.says)
         if self.nudge is not None:
             unsure += _jumps(self.study, self.blend, points, predicted, self.nudge)
-        return predicted, self.uncertainty.spread(self.blend.encoding.encode(table), unsure)
+        return predicted, self.blend.encoding.encode(table), unsure
 
     def encode(self, points: FloatArray) -> FloatArray:
         return self.blend.encoding.encode(self.study.as_table(points))
@@ -110,11 +120,11 @@ class Surrogate(Message):
         return self.support.remoteness(self.encode(moved))
 
     def outcomes(self, points: FloatArray) -> Outcomes:
-        predicted, spread = self.predict(points)
+        predicted, x, unsure = self._predict(points)
         return Outcomes(
             values=predicted,
-            doubt=self.caution * self._risk(predicted, spread),
-            excess=self.remoteness(points) / self.reach - 1,
+            doubt=self.caution * self._risk(predicted, self.uncertainty.spread(x, unsure)),
+            excess=(self.remoteness(points) if self._bridged else self.support.remoteness(x)) / self.reach - 1,
             work=len(points) * len(self.study.units) / 20,
         )
 

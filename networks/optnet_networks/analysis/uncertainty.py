@@ -43,7 +43,7 @@ class Uncertainty(Message):
     """Per output, how many neighbours the error over all rows counts as. Where errors are alike everywhere it is
     large, since a search would otherwise chase the luck of a few rows."""
     ratios: FloatArray
-    """Per output and in rising order, each held-out error over the spread that the other rows gave there."""
+    """By held-out row in rising order, kind of spread and output: the error over what the other rows gave there."""
 
     @classmethod
     def learn(cls, metric: Metric, errors: FloatArray, disagreements: FloatArray, units: IntArray) -> Self:
@@ -54,11 +54,13 @@ class Uncertainty(Message):
         draft = cls(metric=metric, errors=sizes, spacing=spacing, prior_rows=np.ones(1), ratios=sizes[:0])
         losses = []
         for step, rows in enumerate(_PRIOR_ROWS):
-            spread = draft.replace(prior_rows=[rows])._spread(neighbours, disagreements)
+            spread = draft.replace(prior_rows=[rows])._spreads(neighbours, disagreements)[1]
             # The likelihood of Laplace errors, at the best common factor on the spread.
             losses.append(np.log(spread * (sizes / spread).mean(axis=0)).sum(axis=0) + _CHARGE * step)
         draft = draft.replace(prior_rows=np.take(_PRIOR_ROWS, np.argmin(losses, axis=0)))
-        return draft.replace(ratios=np.sort(sizes / draft._spread(neighbours, disagreements), axis=0))
+        return draft.replace(
+            ratios=np.sort(sizes[:, None] / np.stack(draft._spreads(neighbours, disagreements), axis=1), axis=0)
+        )
 
     @cached_property
     def usual(self) -> FloatArray:
@@ -67,17 +69,24 @@ class Uncertainty(Message):
 
     def spread(self, x: FloatArray, disagreements: FloatArray) -> FloatArray:
         """About the mean absolute error to expect, by point and output."""
-        return self._spread(self.metric.nearest(x, _NEIGHBOURS), disagreements)
+        return self._spreads(self.metric.nearest(x, _NEIGHBOURS), disagreements)[1]
 
-    def factors(self, confidence: float) -> FloatArray:
-        """From a spread to the half width of an interval with this coverage, as in conformal prediction."""
-        return np.asarray(self.ratios[min(len(self.ratios), math.ceil((len(self.ratios) + 1) * confidence)) - 1])
+    def half_widths(self, x: FloatArray, disagreements: FloatArray, confidence: float) -> FloatArray:
+        """Of intervals with this coverage, as in conformal prediction.
 
-    def _spread(self, neighbours: Neighbours, disagreements: FloatArray) -> FloatArray:
+        A search goes where rows are dense and models agree, but measurements scatter no less there. So an interval is
+        never narrower than the errors nearby alone would make it.
+        """
+        factors = self.ratios[min(len(self.ratios), math.ceil((len(self.ratios) + 1) * confidence)) - 1]
+        local, whole = self._spreads(self.metric.nearest(x, _NEIGHBOURS), disagreements)
+        return np.asarray(np.maximum(local * factors[0], whole * factors[1]))
+
+    def _spreads(self, neighbours: Neighbours, disagreements: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """From the errors nearby alone, and with sparsity and disagreement."""
         distances, rows = neighbours
         # Weights fall to zero at the last neighbour, so the spread has no jumps for a search to exploit.
         weights = 1 - (distances / (distances[:, -1:] + 1e-9 * self.spacing)) ** 2
         local = np.einsum("pn,pno->po", weights, self.errors[rows]) + self.prior_rows * self.usual
         local /= weights.sum(axis=1, keepdims=True) + self.prior_rows
         sparsity = distances.mean(axis=1, keepdims=True) / self.spacing
-        return np.asarray(local * np.hypot(1, 2 * sparsity) / np.hypot(1, 2) + disagreements / 2)
+        return local, local * np.hypot(1, 2 * sparsity) / np.hypot(1, 2) + disagreements / 2

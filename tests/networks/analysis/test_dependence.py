@@ -26,6 +26,7 @@ def studied(frame, goals, **more):
     [
         (FREE.assign(y=Y), {"y": 1, "a": "min"}, "y"),
         (FREE.assign(y=Y + (HIDDEN > 0), on=1.0 * (HIDDEN > 0)), {"y": 1, "on": "min"}, "y"),
+        (FREE.assign(y=FREE.a + FREE.b), {"y": "max", "a": [0.2, 0.4]}, "y"),
         (FREE.assign(y=Y), {"y": "max", "b": "min"}, "y"),
         (FREE.assign(y=FREE.a + FREE.b), {"y": "max", "a": "min", "b": "min"}, "y"),
         (FREE.assign(y=FREE.a + FREE.b)[["a", "b", "y"]], {"y": 1, "a": "min", "b": "min"}, "y"),

@@ -109,6 +109,16 @@ def test_several_outputs_and_every_kind_of_input(analyse):
         assert each.inputs["a"] + each.inputs["b"] + 0.01 * each.inputs["n"] == pytest.approx(1.1, abs=1e-13)
 
 
+def test_an_output_without_a_goal_is_predicted(analyse):
+    result = analyse(table().assign(z=lambda x: 100 * x.c), {"y": 1}, outputs=["z", "y"], fixed={"c": 0.3})
+    assert result.predicted == pytest.approx({"z": 30, "y": 1}, rel=0.01)
+
+
+def test_repeated_runs_do_not_tie_the_inputs_to_their_values():
+    study = set_up(AnalysisProblem(data=pd.concat([table(rows=8)] * 5), goals={"y": 1}))
+    assert not any(each.steps for each in study.inputs)
+
+
 def test_a_total_that_every_row_keeps_is_kept(analyse):
     frame = pd.DataFrame(100 * np.random.default_rng(0).dirichlet([3, 3, 3], 80), columns=list("abc"))
     result = analyse(frame.assign(y=frame.a + 2 * frame.b + 3 * frame.c), {"y": "max"})
@@ -156,6 +166,11 @@ def test_intervals_hold_new_measurements_and_follow_the_noise(analyse):
     assert 0.83 < np.mean(held) < 0.99 and widths[2] > 3 * widths[0]
 
 
+def test_an_interval_holds_the_noise_where_the_search_finds_the_models_surest(analyse):
+    result = analyse(table(lambda x: 10 * x["a"], rows=400, noise=1), {"y": 5}, confidence=0.9)
+    assert 1.5 < result.uncertainty["y"] < 2  # 1.645 is exact
+
+
 def test_a_regressor_that_fails_is_left_out():
     def fit(problem: RegressionProblem) -> RegressionResult:
         raise RuntimeError("no luck")
@@ -193,6 +208,7 @@ def test_a_wild_output_is_set_aside():
         ({"goals": {"y": 1, "Y": 2}}, "twice"),
         ({"goals": {"oven": "max"}}, "holds text"),
         ({"fixed": {"y": 1}}, "no goal names an output"),
+        ({"goals": {"a": "min"}, "outputs": ["y"]}, "no goal names an output"),
         ({"fixed": {"a": "high"}}, "holds numbers"),
         ({"fixed": {"oven": "goal"}}, "did you mean 'coal'"),
         ({"fixed": {"a": 2}, "bounds": {"a": [0, 1]}}, "both at least 2 and at most 1"),

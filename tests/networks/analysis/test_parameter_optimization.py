@@ -142,6 +142,7 @@ def test_repaired_points_obey_everything(seed, size, count):
         ("water <= 0.5 cement - 3", {"water": 1, "cement": -0.5}, None, -3),
         ("3 >= -a + 1 >= 1e-1", {"a": -1}, -0.9, 2),
         ("`a-b` + fly ash == 2", {"a-b": 1, "fly ash": 1}, 2, 2),
+        ("a <= b * 0.5", {"a": 1, "b": -0.5}, None, 0),
         ("2nd + a + a>=1", {"2nd": 1, "a": 2}, 1, None),
     ],
 )
