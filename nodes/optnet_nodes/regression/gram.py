@@ -26,7 +26,7 @@ class Scorer:
         self.training = training
         self.degree = degree
         self.design = Design(training, degree)
-        self._swept: dict[bytes, Tableau | None] = {}
+        self._last_sweep: tuple[bytes | None, Tableau | None] = None, None
 
     @cached_property
     def criterion(self) -> Criterion:
@@ -79,10 +79,12 @@ class Scorer:
         design = self.design
         if not design.is_plain or self.training.directions.any():
             return None
-        # A neighbourhood may come in many requests.
-        if around.tobytes() not in self._swept:
-            self._swept = {around.tobytes(): _swept(design, np.flatnonzero(around))}
-        if (tableau := self._swept[around.tobytes()]) is None:
+        # A neighbourhood may come in many requests. Another of Dask's threads may replace it at any moment.
+        centre, tableau = self._last_sweep
+        if centre != around.tobytes():
+            tableau = _swept(design, np.flatnonzero(around))
+            self._last_sweep = around.tobytes(), tableau
+        if tableau is None:
             return None
         fits, sizes = _empty_fits(design, len(flips)), np.empty(len(flips), np.int64)
         fit_flips(tableau, np.array(flips, order="C"), sizes, fits)
