@@ -39,7 +39,7 @@ def activate_into(nets: Reals, activities: Reals, gains: Reals) -> None:
 
 def second_derivative(net: Reals, slope: Reals) -> Reals:
     """The second derivative, given the first."""
-    return -3 * net * slope / (1 + net * net)
+    return np.asarray(-3 * net * slope / (1 + net * net))
 
 
 class Band(NamedTuple):

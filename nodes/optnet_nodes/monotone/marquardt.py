@@ -103,12 +103,13 @@ class Marquardt:
         cost = self._cost(residuals, self.weights)
         while True:
             step = bounded_step(curvature, self._decay + self._damping, gradient, self.weights, self._signs)
-            for share in () if step is None else _STEP_SHARES:
-                trial = self.weights + share * step
-                residuals.move(trial)
-                if (gain := cost - self._cost(residuals, trial)) > 0:
-                    self.weights, self._damping = trial, self._damping / 2 if share == 1 else self._raised(1.5)
-                    return gain
+            if step is not None:
+                for share in _STEP_SHARES:
+                    trial = self.weights + share * step
+                    residuals.move(trial)
+                    if (gain := cost - self._cost(residuals, trial)) > 0:
+                        self.weights, self._damping = trial, self._damping / 2 if share == 1 else self._raised(1.5)
+                        return gain
             if self._damping > _MOST_DAMPING * self._precision.max():
                 residuals.move(self.weights)
                 return 0.0

@@ -35,7 +35,7 @@ class Examples:
         return map(Examples, *parts)
 
     def residuals(self, values: Reals) -> Reals:
-        return (values - self.targets) * self.emphasis
+        return np.asarray((values - self.targets) * self.emphasis)
 
 
 @dataclass(frozen=True)

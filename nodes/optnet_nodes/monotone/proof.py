@@ -71,10 +71,10 @@ def slope_forms(
     gains = []
     for depth, layer in enumerate(inner, 1):
         net = source.mapped(layer[:, :-1])
-        activity, gain = bands(net.centre + layer[:, -1:], net.spread() + net.error)
-        gains.append(net.through(gain))
+        activity_band, gain_band = bands(net.centre + layer[:, -1:], net.spread() + net.error)
+        gains.append(net.through(gain_band))
         if depth < len(inner):
-            source = net.through(activity)
+            source = net.through(activity_band)
     onward = [layer[:, : len(gain.centre)] for layer, gain in zip([*inner[1:], last], gains, strict=True)]
     # The first layer's kappa is constant, so it joins the weights after it, and cancellation between units is kept.
     matrices = onward[0] * (inner[0][:, :-1] @ tangents).mT

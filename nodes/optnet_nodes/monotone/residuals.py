@@ -83,4 +83,4 @@ class Residuals:
 
 
 def _signs(count: int, rng: np.random.Generator) -> Reals:
-    return np.copysign(np.float32(1), rng.random(count, np.float32) - 0.5)
+    return np.asarray(np.copysign(np.float32(1), rng.random(count, np.float32) - 0.5))
