@@ -18,11 +18,7 @@ from pydantic import (
 from optnet import Array, BoolArray, Chart, Facts, FloatArray, Grid, InputError, IntArray, Message, Result, Section
 from optnet.result import Block
 
-from .spaces import BinarySpace as BinarySpace
-from .spaces import BoxSpace as BoxSpace
-from .spaces import PermutationSpace as PermutationSpace
-from .spaces import Rows, as_space
-from .spaces import Space as Space
+from .spaces import Rows, Space, as_space
 
 Subject = TypeVar("Subject")
 StopReason = Literal[

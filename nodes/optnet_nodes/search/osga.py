@@ -70,6 +70,11 @@ class OSGA(GeneticSearch):
 
     def explore(self, search: "Search") -> StopReason:
         breed = self.breeder(search)
+        if not self.population_size and _affords_everything(search):
+            search.score(search.starts)
+            for rows in search.space.batches(search.longest_batch):
+                search.score(rows)
+            return "exhausted"
         rows, size = self.first_candidates(search)
         population = Population(rows, search.score(rows)).best(size)
         if not self.population_size and search.evaluations + search.affordable() < self.small_budget:
@@ -158,7 +163,8 @@ class OSGA(GeneticSearch):
             # The chance that the best of a tournament is among the first so many members.
             wheel = 1 - np.linspace(1, 0, size + 1)[1:] ** self.tournament_size
         else:
-            wheel = _proportional_wheel(np.zeros(size) if self.selection == "random" else scores)
+            wheel = deap_bridge.proportional_shares(np.zeros(size) if self.selection == "random" else scores).cumsum()
+            wheel /= wheel[-1]
 
         def by_wheel(count: int) -> tuple[Indices, Indices]:
             first, second = rng.random((2, count))
@@ -180,13 +186,11 @@ def thresholds(mothers: Floats, fathers: Floats, factor: float) -> Floats:
         return np.where(better == worse, better, better + (1 - factor) * (worse - better))
 
 
-def _proportional_wheel(scores: Floats) -> Floats:
-    """Cumulative chances in proportion to how far each score lies below the worst finite one."""
-    finite = np.isfinite(scores)
-    weights = np.where(finite, scores[finite][-1] / 2 - scores / 2, 0) if finite.any() else np.ones(len(scores))
-    wheel: Floats = np.cumsum(weights / weights.max() if weights.any() else finite, dtype=np.float64)
-    wheel /= wheel[-1]
-    return wheel
+def _affords_everything(search: "Search") -> bool:
+    """Whether the space has no more candidates than a stagnation would take anyway."""
+    budget = search.budget
+    cost_is_known = not budget.seconds and (not budget.work or search.work_per_candidate > 0)
+    return cost_is_known and search.candidate_count <= min(budget.stagnation or 0, search.affordable())
 
 
 def _joined(parts: list[Population]) -> Population:

@@ -1,12 +1,14 @@
 """Offspring selection, rule by rule, and DEAP's operators in it."""
 
+import functools
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from deap import tools
+from deap import base, tools
 
 import optnet
 from optnet.testing import check_node
@@ -83,6 +85,8 @@ def test_comparison_factor_follows_its_schedule(schedule, middle):
         ("proportional", [4 / 7, 3 / 7, 0, 0], [4 / 7, 3 / 7, 0, 0]),
         ("gender-specific", [4 / 7, 3 / 7, 0, 0], [1 / 4] * 4),
         ("tournament", [7 / 16, 5 / 16, 3 / 16, 1 / 16], [7 / 16, 5 / 16, 3 / 16, 1 / 16]),
+        ("selRoulette", [4 / 7, 3 / 7, 0, 0], [4 / 7, 3 / 7, 0, 0]),
+        (tools.selStochasticUniversalSampling, [4 / 7, 3 / 7, 0, 0], [4 / 7, 3 / 7, 0, 0]),
         ("random", [1 / 4] * 4, [1 / 4] * 4),
         (WITH_DEAP["selection"], [7 / 16, 5 / 16, 3 / 16, 1 / 16], [7 / 16, 5 / 16, 3 / 16, 1 / 16]),
     ],
@@ -198,3 +202,40 @@ def test_deap_is_fenced_against_threads_and_nested_searches():
         assert list(pool.map(run, range(4))) == alone
     assert alone[0] != alone[1]
     assert (random.random(), np.random.random()) == (random.Random(5).random(), np.random.RandomState(5).random())
+
+
+def test_other_draws_from_the_global_generator_do_not_change_a_result():
+    toolbox = base.Toolbox()
+    toolbox.register("mutate", functools.partial(tools.mutFlipBit, indpb=0.1))
+    node = OSGA(**WITH_DEAP | {"mutation": toolbox.mutate}, max_generations=3)
+
+    def meddle(frame, event, argument):  # as another thread would, between any two calls inside DEAP
+        if "deap" in frame.f_code.co_filename:
+            draws.append(random.random())
+
+    def evaluate(candidates: Candidates) -> Scores:
+        sys.setprofile(meddle if meddling else None)
+        return Scores(values=linear(candidates.values))
+
+    results, draws = [], []
+    try:
+        for meddling in False, True:  # noqa: B007
+            results.append(optnet.run(node.connect(evaluate=evaluate), space=BITS, seed=0, jobs=1).to_json())
+    finally:
+        sys.setprofile(None)
+    assert results[0] == results[1] and len(set(draws)) == len(draws) > 100
+
+
+def test_a_decorated_operator_keeps_its_decorator():
+    @functools.wraps(tools.mutFlipBit)
+    def cleared(individual):
+        return ([False] * len(individual),)
+
+    _, batches = watched(OSGA(mutation=cleared, mutation_probability=1, max_generations=1), linear, BITS)
+    assert not batches[-1].any()
+
+
+def test_a_space_smaller_than_a_stagnation_is_tried_whole():
+    result, batches = watched(OSGA(), linear, BinarySpace(size=8), budget={"stagnation": 300})
+    assert (result.stop_reason, result.evaluations) == ("exhausted", 256)
+    assert result.score == pytest.approx(WEIGHTS[:8].clip(max=0).sum()) and len(batches) <= 9
