@@ -148,24 +148,31 @@ def quality():
     )
 
 
+def _tour_gaps(problems, best, settings):
+    solve = partial(optnet.run, "profitable-tour", seed=0, jobs=1, **settings)
+    runs = [timed(partial(solve, problem=problem)) for problem in problems]
+    gaps = (100 * (best - [result.profit for _, result in runs]) / best.clip(1e-9)).round(6) + 0.0
+    return gaps, statistics.mean(seconds for seconds, _ in runs)
+
+
 def tours():
     optnet.run("profitable-tour", seed=0, jobs=1)
     rows = []
     for customers, asymmetric in ((10, False), (16, False), (10, True), (16, True)):
         problems = [random_problem(customers, 1000 + seed, asymmetric) for seed in range(20)]
-        runs = [timed(partial(optnet.run, "profitable-tour", problem=problem, seed=0, jobs=1)) for problem in problems]
         best = np.array([optimum(problem) for problem in problems])
-        gaps = (100 * (best - [result.profit for _, result in runs]) / best.clip(1e-9)).round(6) + 0.0
-        seconds = statistics.mean(seconds for seconds, _ in runs)
+        gaps, seconds = _tour_gaps(problems, best, {})
+        unpolished, _ = _tour_gaps(problems, best, {"orchestrator.polishing_moves": 0})
         kind = "random, one-way" if asymmetric else "straight lines"
-        rows.append([customers, kind, f"{np.sum(gaps == 0)} of 20", float(gaps.max()), seconds])
-    for customers in (50, 200):
+        optimal = [f"{np.sum(each == 0)} of 20" for each in (gaps, unpolished)]
+        rows.append([customers, kind, optimal[0], float(gaps.max()), seconds, optimal[1]])
+    for customers in (50, 200, 2000):
         problem = random_problem(customers, 1000)
         seconds, _ = timed(partial(optnet.run, "profitable-tour", problem=problem, seed=0, jobs=1))
-        rows.append([customers, "straight lines", "not known", "", seconds])
+        rows.append([customers, "straight lines", "not known", "", seconds, ""])
     return Figures(
         "Profitable tour",
         "Random problems against their optimum, found by dynamic programming over all subsets.",
-        ["Customers", "Distances", "Optimal", "Largest gap, %", "CPU seconds per run"],
+        ["Customers", "Distances", "Optimal", "Largest gap, %", "CPU seconds per run", "Optimal without polishing"],
         rows,
     )

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 import optnet
 from optnet import BoolArray, IntArray, Message
@@ -12,9 +12,10 @@ from optnet_nodes.search import BinarySpace, Budget, Candidates, PermutationSpac
 from .problem import TourProblem, TourRequest
 from .result import TourResult
 
-ROUTING_STARTS = 30
-CHOOSING_WORK = 5e5
-ROUTING_WORK = 2e4
+FEWEST_POLISHED = 30
+"""A smaller problem gets as many moves as this, which cost less than the solvers' turns."""
+CHOOSING_WORK = 2e4
+ROUTING_WORK = 1e3
 DETOUR_SHARES = (0, 0.25, 0.5, 1, 2)
 
 
@@ -29,12 +30,12 @@ class CustomerChoice(Message):
     @classmethod
     def along(cls, problem: TourProblem, guide: IntArray, rng: np.random.Generator) -> Self:
         """With the other customers in random order."""
-        others = rng.permutation(np.arange(1, len(problem.names)))
-        return cls(problem=problem, guide=guide, others=others[~np.isin(others, guide)])
+        others = np.delete(np.arange(1, len(problem.names)), guide - 1)
+        return cls(problem=problem, guide=guide, others=rng.permutation(others))
 
     def sketch(self, choices: BoolArray) -> tuple[optnet.FloatArray, IntArray]:
         """The length of a quick tour for each choice, and the last one's stops."""
-        from .kernels import sketches
+        from .sketching import sketches
 
         return sketches(self.problem.legs, self.guide, self.others, np.require(choices, requirements=["C", "W"]))
 
@@ -53,14 +54,16 @@ class _Tour(NamedTuple):
 
 
 class ProfitableTour(optnet.Node):
-    """Alternates between choosing customers, given a tour that shows what visits cost, and routing the best choices."""
+    """Has customers chosen, given a tour that shows what visits cost, has the choice routed, and polishes the tour."""
 
-    routed_choices: PositiveInt = 4
+    routed_choices: PositiveInt = 1
     """How many of a round's best choices are routed."""
-    patience: PositiveInt = 16
-    """How many rounds in a row may bring no better tour."""
+    patience: PositiveInt = 3
+    """How many rounds in a row may raise the profit by less than a thousandth."""
     max_rounds: PositiveInt = 100
     """The most rounds."""
+    polishing_moves: NonNegativeInt = 200
+    """The moves per customer with which each round's tour is annealed. With 0, the two solvers work alone."""
 
     choose = optnet.calls(SearchRequest, SearchResult)
     route = optnet.calls(SearchRequest, SearchResult)
@@ -68,7 +71,10 @@ class ProfitableTour(optnet.Node):
     @optnet.serves
     def solve(self, request: TourRequest) -> TourResult:
         """Find the tour with the highest profit."""
+        from .polishing import map_of, polished
+
         problem, rng = request.problem, optnet.rng()
+        world, moves = map_of(problem), self.polishing_moves * max(len(problem.customers), FEWEST_POLISHED)
         best = latest = nowhere = _Tour(0.0, np.empty(0, np.int64), 0.0)
         profits: list[float] = []
         evaluations = fruitless = 0
@@ -76,9 +82,11 @@ class ProfitableTour(optnet.Node):
             # A tour guides the next round for as long as that pays. Then comes a fresh start, or a part of the best.
             guide = latest.stops if latest.profit or fruitless % 2 else _part_of(best.stops, rng)
             tour, spent = self._round(CustomerChoice.along(problem, guide, rng), rng)
+            tour = _tour(problem, polished(world, tour.stops, moves, rng))
             evaluations += spent
             latest = tour if _beats(tour, latest) else nowhere
-            best, fruitless = (tour, 0) if _beats(tour, best) else (best, fruitless + 1)
+            fruitless = 0 if _beats(tour, best) else fruitless + 1
+            best = tour if tour.profit > best.profit else best
             profits.append(best.profit)
             result = _result(problem, best, evaluations, profits)
             optnet.best_so_far(result)
@@ -100,7 +108,7 @@ class ProfitableTour(optnet.Node):
     @optnet.serves
     def evaluate_orders(self, orders: Candidates[VisitOrder]) -> Scores:
         """The length of each tour."""
-        from .kernels import lengths
+        from .sketching import lengths
 
         values = lengths(orders.subject.problem.legs, orders.subject.stops, orders.values)
         return Scores(values=values, work=orders.values.size / 500)
@@ -114,7 +122,7 @@ class ProfitableTour(optnet.Node):
                 space=BinarySpace(size=size, typical_ones=_typical_stops(problem)),
                 subject=subject,
                 starts=_likely_choices(subject),
-                budget=Budget(stagnation=2000 + 100 * size, work=CHOOSING_WORK),
+                budget=Budget(stagnation=200 + 10 * size, work=CHOOSING_WORK),
                 keep=self.routed_choices,
             )
         )
@@ -130,15 +138,15 @@ class ProfitableTour(optnet.Node):
 
 
 def _routing_request(subject: CustomerChoice, choice: BoolArray, rng: np.random.Generator) -> SearchRequest[VisitOrder]:
-    """The chosen customers, with quick tours to start from: along the guide, along parts of it and along none."""
+    """The chosen customers, with quick tours to start from: along the guide, along a part of it and along none."""
     problem, stops = subject.problem, np.flatnonzero(choice) + 1
-    guides = [_part_of(subject.guide, rng) if number % 2 else subject.guide[:0] for number in range(ROUTING_STARTS - 1)]
+    guides = _part_of(subject.guide, rng), subject.guide[:0]
     sketchers = [subject, *(CustomerChoice.along(problem, guide, rng) for guide in guides)]
     return SearchRequest(
         space=PermutationSpace(size=len(stops)),
         subject=VisitOrder(problem=problem, stops=stops),
         starts=stops.searchsorted([sketcher.sketch(choice[None])[1] for sketcher in sketchers]),
-        budget=Budget(stagnation=1000 + 100 * len(stops), work=ROUTING_WORK),
+        budget=Budget(stagnation=100 + 10 * len(stops), work=ROUTING_WORK),
         keep=1,
     )
 
@@ -176,8 +184,8 @@ def _tour(problem: TourProblem, stops: IntArray) -> _Tour:
 
 
 def _beats(tour: _Tour, other: _Tour) -> bool:
-    """By more than rounding, which tells a tour from its own reverse."""
-    return tour.profit > other.profit + 1e-12 * abs(other.profit)
+    """By enough to be worth more rounds."""
+    return tour.profit > 1.001 * other.profit
 
 
 def _result(problem: TourProblem, tour: _Tour, evaluations: int, profits: list[float]) -> TourResult:

@@ -1,6 +1,6 @@
 description: Choose customers within a vehicle's capacity and route them, for the highest profit after travel.
 nodes:
-  knapsack: {type: OSGA, mutation_probability: 0.5}
+  knapsack: {type: OSGA, population_size: 60, mutation_probability: 0.5}
   orchestrator: {type: ProfitableTour}
   salesman: {type: OSGA, population_size: 30, mutation_probability: 0.7}
 connections:

@@ -3,9 +3,14 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import optnet
 from optnet.testing import check_node
+from optnet_networks.tour.polishing import map_of, ring_of, stops_of
+from optnet_networks.tour.problem import TourProblem
+from optnet_networks.tour.rebuilding import OFF, anneal
 from tests.networks.tour.exact import distances, optimum, random_problem
 
 LINE = """\
@@ -44,7 +49,7 @@ def test_equals_trying_every_tour(asymmetric):
 
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_finds_the_optimum_and_accounts_for_it(seed):
-    problem = random_problem(9 + seed % 4, seed, asymmetric=seed % 3 == 0)
+    problem = random_problem(11 + seed % 4, seed, asymmetric=seed % 3 != 0)
     result = solve(problem)
     places = list(map(int, result.tour))
     assert len(set(places)) == len(places)
@@ -71,9 +76,32 @@ def test_one_customer_with_distances_alone():
     assert (result.tour, result.profit) == (("1",), 5)
 
 
+def test_closed_roads_and_a_customer_that_must_be_served_do_not_blur_the_rest():
+    problem = random_problem(10, 3, asymmetric=True)
+    closed = np.random.default_rng(0).random((11, 11)) < 0.3
+    problem["distances"] = np.where(closed, 1e30, problem["distances"]).tolist()
+    problem["customers"][4]["profit"] = 1e7
+    assert solve(problem).profit == pytest.approx(optimum(problem), abs=1e-6)
+
+
+def test_free_travel_is_a_knapsack_problem():
+    problem = random_problem(12, 4)
+    assert solve(problem | {"cost_per_distance": 0}).profit == pytest.approx(
+        optimum(problem | {"distances": np.zeros((13, 13))})
+    )
+
+
+def test_a_far_cluster_that_pays_only_as_a_whole_is_visited_in_its_best_order():
+    angles = np.random.default_rng(0).permutation(80) * 2 * np.pi / 80
+    ring = [{"x": 300 + 10 * np.cos(angle), "y": 10 * np.sin(angle), "profit": 10} for angle in angles]
+    result = solve({"depot": {"x": 0, "y": 0}, "customers": ring})
+    assert len(result.tour) == 80 and result.distance == pytest.approx(2 * 290 + 20 * np.pi, abs=1)
+
+
 def test_other_solvers_fit_the_same_ports():
     problem = random_problem(8, 2)
-    assert solve(problem, knapsack="Exhaustive", salesman="Stepwise").profit == pytest.approx(optimum(problem))
+    alone = {"orchestrator.polishing_moves": 0, "orchestrator.patience": 16}
+    assert solve(problem, knapsack="Exhaustive", salesman="Stepwise", **alone).profit == pytest.approx(optimum(problem))
 
 
 def test_the_example_passes_the_node_check():
@@ -100,3 +128,17 @@ def test_a_mistake_is_named_with_its_line(tmp_path, old, new, message):
     (tmp_path / "line.yaml").write_text(LINE.replace(old, new))
     with pytest.raises(optnet.InputError, match=message):
         solve(str(tmp_path / "line.yaml"))
+
+
+@given(st.integers(1, 25), st.integers(0, 1000), st.booleans())
+def test_annealing_keeps_its_accounts(customers, seed, asymmetric):
+    problem = random_problem(customers, seed, asymmetric)
+    world = map_of(TourProblem.model_validate(problem))
+    ring, trial, best = (ring_of(world, np.empty(0, np.int64)) for _ in range(3))
+    anneal(world, ring, trial, best, np.full(300, 20.0), world.usual_price, np.random.default_rng(seed))
+    for each in ring, best:
+        places = np.array([0, *stops_of(each), 0])
+        assert len(places) - 1 == (each.links[0] != OFF).sum()
+        profit = world.profits[places].sum() - world.costs[places[:-1], places[1:]].sum()
+        assert each.totals == pytest.approx([profit, world.weights[places].sum() - world.capacity], abs=1e-9)
+    assert fits(problem, stops_of(best))
