@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from optnet import InputError, unknown
 
@@ -23,7 +24,7 @@ class TextFile:
     text: str
 
     @classmethod
-    def read(cls, path: Path) -> "TextFile":
+    def read(cls, path: Path) -> Self:
         return cls(path, read_problem_text(path))
 
     @property

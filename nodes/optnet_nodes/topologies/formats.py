@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from optnet import InputError
 
 from .files import TextFile, format_suffix
-from .markup import parse_xml
+from .markup import XmlFile
 from .problem import RoutingProblem, both_ways
 from .repetita import read_repetita, with_repetita_demands
 from .settings import ProblemSettings
@@ -69,10 +69,10 @@ def read_network(settings: ProblemSettings, kind: Format | None) -> RoutingProbl
         case "gml":
             return gml_topology(TextFile.read(Path(source))).problem(two_way)
         case "xml":
-            root = parse_xml(file := TextFile.read(Path(source)))
-            if root.name not in ("graphml", "network"):
-                raise file.error(root.line, f"expected GraphML's <graphml> or SNDlib's <network>, not <{root.name}>")
-            return (graphml_topology if root.name == "graphml" else sndlib_xml)(file, root).problem(two_way)
+            file = XmlFile.read(Path(source))
+            if (tag := file.root.tag) not in ("graphml", "network"):
+                raise file.error(0, f"expected GraphML's <graphml> or SNDlib's <network>, not <{tag}>")
+            return (graphml_topology if tag == "graphml" else sndlib_xml)(file).problem(two_way)
     if isinstance(source, RoutingProblem):
         return doubled(source, two_way)
     if name := topohub_name(source):
@@ -102,7 +102,7 @@ def with_demand_file(problem: RoutingProblem, source: Any, kind: Format) -> Rout
         raise file.error(1, "a GML file holds no demands")
     if kind in ("tntp", "repetita"):
         return with_trips(problem, file) if kind == "tntp" else with_repetita_demands(problem, file)
-    parsed = sndlib_text(file) if kind == "sndlib" else sndlib_xml(file, parse_xml(file))
+    parsed = sndlib_text(file) if kind == "sndlib" else sndlib_xml(XmlFile(file.path, file.text))
     if not parsed.demands:
         raise file.error(1, "the file holds no demands")
     demands = parsed.demands_between({name: position for position, name in enumerate(problem.nodes)})

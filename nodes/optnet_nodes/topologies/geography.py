@@ -25,7 +25,8 @@ def among_neighbours(places: FloatArray, links: Links) -> FloatArray:
     places = places.copy()
     if not np.isnan(places).any():
         return places
-    here, there = np.unique([np.append(links.source, links.target), np.append(links.target, links.source)], axis=1)
+    pairs = np.unique([links.source * len(places) + links.target, links.target * len(places) + links.source])
+    here, there = np.divmod(pairs, len(places))
     while True:
         missing = np.isnan(places.sum(axis=1))
         frontier = missing[here] & ~missing[there]

@@ -31,11 +31,23 @@ def _from_coordinates(problem: RoutingProblem) -> FloatArray:
     return np.where(np.isnan(places), np.nanmin(places, axis=0), places)
 
 
+def _hops_to_pivots(problem: RoutingProblem) -> FloatArray:
+    size, links = len(problem.nodes), both_ways(problem.links)
+    if size > _PIVOTS:
+        pivots = np.linspace(0, size - 1, _PIVOTS, dtype=np.int64)
+        return shortest_trees(problem.replace(links=links, transit=None), np.ones(len(links.source)), pivots).distance.T
+    # Floyd and Warshall take far less time here than importing SciPy does.
+    hops = np.full((size, size), np.inf)
+    hops[links.source, links.target] = 1.0
+    np.fill_diagonal(hops, 0.0)
+    for via in range(size):
+        hops = np.minimum(hops, hops[:, via, None] + hops[via])
+    return hops
+
+
 def _from_hops(problem: RoutingProblem) -> FloatArray:
     """Classical scaling of the hops to some pivots; where every node is one, then stress majorization."""
-    size, links = len(problem.nodes), both_ways(problem.links)
-    pivots = np.linspace(0, size - 1, min(size, _PIVOTS), dtype=np.int64)
-    hops = shortest_trees(problem.replace(links=links, transit=None), np.ones(len(links.source)), pivots).distance.T
+    size, hops = len(problem.nodes), _hops_to_pivots(problem)
     hops = np.minimum(hops, hops[np.isfinite(hops)].max() + 1)
     centred = hops**2 - (hops**2).mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)

@@ -1,100 +1,97 @@
-"""XML and GML as one kind of tree, whose entries remember their lines."""
+"""XML and GML as trees. A line is worked out only for a mistake, since counting them all doubles the time."""
 
 import html
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from xml.etree.ElementTree import Element, ParseError, fromstring
 from xml.parsers import expat
+
+from optnet import InputError
 
 from .files import TextFile
 
 MAX_DEPTH = 100
-_GML_TOKEN = re.compile(r'#[^\n]*|"[^"]*"|[^\s\[\]"]+|\S')
-_GML_KEY = re.compile(r"[^\W\d][\w.-]*")
+_GML_GAP = r"(?:\s|#[^\n]*)*+"
+_GML_ENTRY = re.compile(rf'{_GML_GAP}(?:([^\W\d][\w.-]*+){_GML_GAP}(?:"([^"]*)"|([^\s\[\]"]+)|(\[))?|(\S|\Z))')
+
+
+@dataclass(frozen=True)
+class XmlFile(TextFile):
+    """A file whose errors take an element's `place` where others take a line."""
+
+    @cached_property
+    def root(self) -> Element:
+        """The root element, without namespaces. Entities are refused, since they can expand without limit."""
+        if "<!ENTITY" in self.text:
+            raise super().error(self.line_at(self.text.index("<!ENTITY")), "XML entities are not allowed")
+        try:
+            root = fromstring(self.text.lstrip())
+        except ParseError as error:
+            cause = f"not valid XML: {expat.ErrorString(error.code)}"
+            raise super().error(self._blank_lines + error.position[0], cause) from None
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2]
+        return root
+
+    @cached_property
+    def place(self) -> dict[Element, int]:
+        """Each element's position in the file."""
+        return {element: position for position, element in enumerate(self.root.iter())}
+
+    def error(self, line: int, cause: object) -> InputError:
+        parser, lines = expat.ParserCreate(), list[int]()
+        parser.StartElementHandler = lambda name, attributes: lines.append(parser.CurrentLineNumber)
+        with suppress(expat.ExpatError):
+            parser.Parse(self.text.lstrip(), True)
+        return super().error(self._blank_lines + lines[line], cause)
+
+    @property
+    def _blank_lines(self) -> int:
+        return self.line_at(len(self.text) - len(self.text.lstrip())) - 1
 
 
 @dataclass(slots=True)
-class Tag:
-    """An XML element, or a GML key with its value."""
+class GmlList:
+    """What a pair of brackets holds, under keys in lower case. `offset` is that of its own key in the text."""
 
-    name: str
-    line: int
-    text: str = ""
-    attributes: dict[str, str] = field(default_factory=dict)
-    children: list["Tag"] = field(default_factory=list)
+    key: str
+    offset: int
+    values: dict[str, str] = field(default_factory=dict)
+    lists: list["GmlList"] = field(default_factory=list)
 
-    def all(self, *names: str) -> list["Tag"]:
-        """The descendants reached by these nested names."""
-        found = [self]
-        for name in names:
-            found = [child for tag in found for child in tag.children if child.name == name]
-        return found
-
-    def value(self, *names: str) -> str | None:
-        """The text of the first such descendant."""
-        return next((tag.text.strip() for tag in self.all(*names)), None)
+    def all(self, key: str) -> list["GmlList"]:
+        return [inner for inner in self.lists if inner.key == key]
 
 
-def parse_xml(file: TextFile) -> Tag:
-    """The root element, without namespaces. Entities are refused, since they can expand without limit."""
-    parser = expat.ParserCreate(namespace_separator=" ")
-    parser.buffer_text = True
-    open_tags = [Tag("", 1)]
-    skipped = len(file.text) - len(file.text.lstrip())
-    first_line = file.line_at(skipped) - 1
-
-    def start(name: str, attributes: dict[str, str]) -> None:
-        _open(file, open_tags, Tag(name.rpartition(" ")[2], first_line + parser.CurrentLineNumber, "", attributes))
-
-    def text(content: str) -> None:
-        if not open_tags[-1].children:
-            open_tags[-1].text += content
-
-    def entity(*declaration: object) -> None:
-        raise file.error(first_line + parser.CurrentLineNumber, "XML entities are not allowed")
-
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda name: open_tags.pop()
-    parser.CharacterDataHandler, parser.EntityDeclHandler = text, entity
-    try:
-        parser.Parse(file.text[skipped:], True)
-    except expat.ExpatError as error:
-        raise file.error(first_line + error.lineno, f"not valid XML: {expat.ErrorString(error.code)}") from None
-    return open_tags[0].children[0]
+def parse_gml(file: TextFile) -> GmlList:
+    """A nameless list around the file's keys. `networkx.read_gml` refuses most of the Topology Zoo."""
+    opened = [GmlList("", 0)]
+    for entry in _GML_ENTRY.finditer(file.text):
+        key, quoted, word, bracket, other = entry.groups()
+        if word or quoted is not None:
+            opened[-1].values[key.lower()] = word or html.unescape(quoted)
+        elif bracket and len(opened) <= MAX_DEPTH:
+            opened[-1].lists.append(inner := GmlList(key.lower(), entry.start(1)))
+            opened.append(inner)
+        elif other == "]" and len(opened) > 1:
+            opened.pop()
+        elif other != "" or len(opened) > 1:
+            raise _gml_error(file, entry, opened[-1])
+    return opened[0]
 
 
-def parse_gml(file: TextFile) -> Tag:
-    """A nameless tag around the file's keys. `networkx.read_gml` refuses most of the Topology Zoo."""
-    open_tags = [Tag("", 1)]
-    key: Tag | None = None
-    line, offset = 1, 0
-    for match in _GML_TOKEN.finditer(file.text):
-        token = match[0]
-        line, offset = line + file.text.count("\n", offset, match.start()), match.start()
-        if token[0] == "#":
-            continue
-        if key is None:
-            if token == "]" and len(open_tags) > 1:
-                open_tags.pop()
-            elif _GML_KEY.fullmatch(token):
-                key = Tag(token.lower(), line)
-            else:
-                raise file.error(line, f"expected a key, not {token[:40]!r}")
-            continue
-        if token in ("]", '"'):
-            raise file.error(line, f"{key.name} has no value" if token == "]" else "a quote is not closed")
-        if token == "[":
-            _open(file, open_tags, key)
-        else:
-            key.text = html.unescape(token.strip('"'))
-            open_tags[-1].children.append(key)
-        key = None
-    if key or len(open_tags) > 1:
-        unfinished = key or open_tags[-1]
-        raise file.error(line, f"the file ends inside the {unfinished.name} of line {unfinished.line}")
-    return open_tags[0]
-
-
-def _open(file: TextFile, open_tags: list[Tag], tag: Tag) -> None:
-    if len(open_tags) > MAX_DEPTH:
-        raise file.error(tag.line, f"entries nest more than {MAX_DEPTH} deep")
-    open_tags[-1].children.append(tag)
-    open_tags.append(tag)
+def _gml_error(file: TextFile, entry: re.Match[str], within: GmlList) -> InputError:
+    key, _, _, bracket, other = entry.groups()
+    following = file.text[entry.end() : entry.end() + 1]
+    if bracket:
+        cause = f"entries nest more than {MAX_DEPTH} deep"
+    elif other:
+        cause = f"expected a key, not {file.text[entry.start(5) :][:40].split()[0]!r}"
+    elif following:
+        cause = "a quote is not closed" if following == '"' else f"{key} has no value"
+    else:
+        name, offset = (key, entry.start(1)) if key else (within.key, within.offset)
+        cause = f"the file ends inside the {name} of line {file.line_at(offset)}"
+    return file.error(file.line_at(min(entry.end(), len(file.text.rstrip()))), cause)

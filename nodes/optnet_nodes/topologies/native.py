@@ -1,6 +1,5 @@
 """The lists of the native format as arrays."""
 
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,18 +7,14 @@ import numpy as np
 
 from optnet import InputError, unknown
 
+from ..tables.names import folded
 from .geography import FIBRE_KM_PER_MS
 from .problem import CLASSES, Demands, Links, RoutingProblem, plain_demands
 from .settings import DemandEntry, LinkEntry, NodeEntry
 
 
-def loosely(name: str) -> str:
-    """A name without what people vary by accident: letter case, kinds of space, and how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 class NodeNames:
-    """Finds a node by its name or, failing that, by the only one that is loosely the same."""
+    """Finds a node by its name or, failing that, by the only one that differs just in case, spaces or the like."""
 
     def __init__(self, nodes: Sequence[str]) -> None:
         self.positions = {name: position for position, name in enumerate(nodes)}
@@ -28,11 +23,11 @@ class NodeNames:
     def _alike(self) -> dict[str, int | None]:
         alike: dict[str, int | None] = {}
         for name, position in self.positions.items():
-            alike[loosely(name)] = None if loosely(name) in alike else position
+            alike[folded(name)] = None if folded(name) in alike else position
         return alike
 
     def find(self, name: str) -> int | None:
-        return self.positions[name] if name in self.positions else self._alike.get(loosely(name))
+        return self.positions[name] if name in self.positions else self._alike.get(folded(name))
 
     def column(self, names: list[str], within: str, field: str) -> list[int]:
         positions = []

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 
 from optnet import InputError, Message, unknown
 
+from ..tables.names import folded
 from .problem import CLASSES, Traffic
 
 
@@ -19,9 +20,9 @@ def _as_written(name: object) -> str:
 
 
 def _known_class(name: str) -> str:
-    if name.strip().upper() not in CLASSES:
+    if (known := folded(name).upper()) not in CLASSES:
         raise InputError(unknown("class", name, CLASSES))
-    return name.strip().upper()
+    return known
 
 
 def _not_boolean(number: object) -> object:

@@ -3,12 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from .files import TextFile
 from .geography import look_geographic, within_degrees
-from .markup import Tag
+from .markup import XmlFile
 from .problem import Demands, Links, RoutingProblem, both_ways, has_reverse, plain_demands
 
 MODULES_NOTE = "Where the file has no installed capacity, it offers modules of"
@@ -28,7 +29,7 @@ Row = tuple[int, tuple[str | None, ...]]
 
 @dataclass
 class SndlibFile:
-    """The entries of either format, as their lines and their words."""
+    """The entries of either format, as their places in the file and their words."""
 
     file: TextFile
     nodes: list[Row] = field(default_factory=list)
@@ -118,28 +119,27 @@ def sndlib_text(file: TextFile) -> SndlibFile:
     return parsed
 
 
-def sndlib_xml(file: TextFile, root: Tag) -> SndlibFile:
-    def link(tag: Tag) -> Row:
-        modules = " ".join(f"{module.value('capacity')} cost" for module in tag.all("additionalModules", "addModule"))
-        return tag.line, (
-            tag.value("source"),
-            tag.value("target"),
-            tag.value("preInstalledModule", "capacity"),
-            modules,
-        )
+def sndlib_xml(file: XmlFile) -> SndlibFile:
+    def words(entry: Element, *paths: str) -> tuple[str | None, ...]:
+        return tuple(text and text.strip() for text in map(entry.findtext, paths))
 
-    kinds = [tag.attributes.get("coordinatesType") for tag in root.all("networkStructure", "nodes")]
+    def link(entry: Element) -> Row:
+        modules = " ".join(f"{size.text} cost" for size in entry.iterfind("additionalModules/addModule/capacity"))
+        return file.place[entry], (*words(entry, "source", "target", "preInstalledModule/capacity"), modules)
+
+    root = file.root
+    kinds = [nodes.get("coordinatesType") for nodes in root.iterfind("networkStructure/nodes")]
     return SndlibFile(
         file,
         nodes=[
-            (tag.line, (tag.attributes.get("id"), tag.value("coordinates", "x"), tag.value("coordinates", "y")))
-            for tag in root.all("networkStructure", "nodes", "node")
+            (file.place[entry], (entry.get("id"), *words(entry, "coordinates/x", "coordinates/y")))
+            for entry in root.iterfind("networkStructure/nodes/node")
         ],
-        links=[link(tag) for tag in root.all("networkStructure", "links", "link")],
+        links=list(map(link, root.iterfind("networkStructure/links/link"))),
         demands=[
-            (tag.line, tuple(tag.value(name) for name in ("source", "target", "demandValue", "maxPathLength")))
-            for tag in root.all("demands", "demand")
+            (file.place[entry], words(entry, "source", "target", "demandValue", "maxPathLength"))
+            for entry in root.iterfind("demands/demand")
         ],
         geographic=kinds[0] == "geographical" if any(kinds) else None,
-        has_paths=bool(root.all("demands", "demand", "admissiblePaths", "admissiblePath")),
+        has_paths=next(root.iter("admissiblePath"), None) is not None,
     )

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optnet import InputError, unknown
+from optnet import FloatArray, InputError, unknown
 
+from ..tables.names import folded
 from .files import format_suffix
 from .formats import WORKBOOKS
-from .native import NodeNames, loosely
+from .native import NodeNames
 
 if TYPE_CHECKING:
     from ..tables import Sheet
@@ -106,7 +107,7 @@ def table_rows(source: Any, part: str, nodes: Sequence[str] = ()) -> Rows:
     else:
         columns, notes = _recognized(sheet, part)
     cells = {
-        field: sheet.text(position) if _COLUMNS[part][field].text else (sheet.numbers(position) * unit).tolist()
+        field: sheet.text(position) if _COLUMNS[part][field].text else (_numbers(sheet, position) * unit).tolist()
         for field, (position, unit) in columns.items()
     }
     if part == "links":
@@ -116,6 +117,17 @@ def table_rows(source: Any, part: str, nodes: Sequence[str] = ()) -> Rows:
         for row in zip(*cells.values(), strict=True)
     ]
     return Rows(entries, sheet.place, (*sheet.notes, *notes))
+
+
+def _numbers(sheet: "Sheet", position: int) -> FloatArray:
+    """A gap means no demand or no bound, so a formula that failed must not pass for one."""
+    numbers = sheet.numbers(position)
+    if np.isnan(numbers).any():
+        for row, cell in enumerate(sheet.text(position)):
+            if cell.startswith("#"):
+                cause = f"{sheet.names[position]} is the spreadsheet error {cell}; give a number, or empty the cell"
+                raise InputError(f"{sheet.place(row)}: {cause}", located=True)
+    return np.asarray(numbers)
 
 
 def _recognized(sheet: "Sheet", part: str) -> tuple[dict[str, tuple[int, float]], list[str]]:
@@ -143,9 +155,8 @@ def _recognized(sheet: "Sheet", part: str) -> tuple[dict[str, tuple[int, float]]
     absent = [field for field in _COLUMNS[part] if field not in columns]
     _check_ignored(sheet, ignored, absent)
     _check_required(sheet, part, absent)
-    remarks = [f"read {', '.join(renamed)}"] * bool(renamed) + [f"ignored {', '.join(map(repr, ignored))}"] * bool(
-        ignored
-    )
+    done = {"read": renamed, "ignored": list(map(repr, ignored))}
+    remarks = [f"{verb} {', '.join(headers)}" for verb, headers in done.items() if headers]
     return columns, [f"{Path(sheet.name).name}: {'; '.join(remarks)}."] if remarks else []
 
 
@@ -171,13 +182,13 @@ def _check_required(sheet: "Sheet", part: str, absent: list[str]) -> None:
 
 def _unify_case(sources: list[str], targets: list[str]) -> list[str]:
     """Give each node the spelling that it has first, unless a link joins two spellings and so tells them apart."""
-    if any(a != b and loosely(a) == loosely(b) for a, b in zip(sources, targets, strict=True)):
+    if any(a != b and folded(a) == folded(b) for a, b in zip(sources, targets, strict=True)):
         return []
     first: dict[str, str] = {}
     changed = {}
     for row in range(len(sources)):
         for names in (sources, targets):
-            if (usual := first.setdefault(loosely(names[row]), names[row])) != names[row]:
+            if (usual := first.setdefault(folded(names[row]), names[row])) != names[row]:
                 changed[names[row]], names[row] = usual, usual
     examples = ", ".join(f"{other!r} as {usual!r}" for other, usual in list(changed.items())[:3])
     return [f"Names that differ only in letter case or spacing were read as one node: {examples}."] if changed else []
@@ -207,7 +218,7 @@ def _matrix_rows(sheet: "Sheet", nodes: Sequence[str]) -> Rows:
         if names.find(sheet.names[position]) is None:
             raise _error(sheet, f"in the header: {unknown('node', sheet.names[position], nodes)}")
     sources = sheet.text(0) if labelled else sheet.names
-    rates = np.column_stack([sheet.numbers(position) for position in positions])
+    rates = np.column_stack([_numbers(sheet, position) for position in positions])
     rates[[is_total(source) for source in sources]] = math.nan
     rows, columns = np.nonzero(np.nan_to_num(rates))
     entries = [

@@ -192,7 +192,7 @@ def test_tntp(files):
         ("a.xml", "> 4 <", "> -4 <", "9: .*must not be negative"),
         ("a.xml", "</links>", "</link>", "8: not valid XML"),
         ("a.xml", "<network ", '<!DOCTYPE n [<!ENTITY a "b">]><network ', "2: XML entities are not allowed"),
-        ("a.xml", "<links>", "<a>" * 200, "6: entries nest more than"),
+        ("a.gml", "id 1", "a [ " * 200, "3: entries nest more than"),
         ("a.gml", "target 2", "target 3", "7: unknown node '3'"),
         ("a.gml", "id 1", "id 0", "3: the node id '0' is repeated"),
         ("a.gml", "2.5e9", "-1", "5: linkspeedraw must be"),
@@ -256,3 +256,17 @@ def test_published_flows_have_the_published_objective(real_data, name, costs, ob
     assert np.bincount(links.source, flows, size) - np.bincount(links.target, flows, size) == pytest.approx(
         sent, abs=1e-4
     )
+
+
+GROUPED = """<graphml><key id="capacity" for="edge"><default>10</default></key><graph edgedefault="undirected">
+<node id="a"/><node id="group"><graph><node id="b"/><node id="c"/>
+<edge source="b" target="c" directed="1"><data key="capacity">40</data></edge></graph></node>
+<edge source="a" target="b" directed="true"/></graph></graphml>"""
+
+
+def test_graphml_with_nested_graphs_nameless_keys_and_edges_that_give_their_own_direction(write):
+    problem = read_problem(write("a.graphml", GROUPED), demands=[])
+    assert [problem.link_name(link) for link in range(len(problem.links.source))] == ["b -> c", "a -> b"]
+    assert problem.links.capacity_mbps.tolist() == [40, 10]
+    with pytest.raises(InputError, match=r"a\.graphml:4: a hyperedge"):
+        read_problem(write("a.graphml", GROUPED.replace("</graph></graphml>", "<hyperedge/></graph></graphml>")))

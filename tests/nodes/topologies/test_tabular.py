@@ -110,3 +110,9 @@ def test_cables_listed_once_need_the_setting(write):
 def test_mistakes_name_their_line_or_column(write, links, demands, message):
     with pytest.raises(InputError, match=message):
         read_problem(write("links.csv", links), demands=write("demands.csv", demands))
+
+
+@pytest.mark.parametrize("table", [MATRIX.replace("0,3,0", "0,#REF!,0"), DEMANDS.replace("EF,4", "EF,#N/A")])
+def test_a_failed_formula_drops_neither_a_demand_nor_a_bound(write, table):
+    with pytest.raises(InputError, match=r"demands\.csv:[24]: .* is the spreadsheet error #"):
+        read_problem(write("links.csv", LINKS), demands=write("demands.csv", table))
