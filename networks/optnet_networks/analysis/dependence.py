@@ -1,6 +1,6 @@
 """Whether a column with a goal is set or measured, as far as the rows can tell."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -11,9 +11,11 @@ from optnet_nodes.regression.preparation import prepare
 from optnet_nodes.tables import Table
 from optnet_nodes.tables.names import counted
 
+from .goals import Goal
 from .patterns import mixture, row_labels
 
 # Shares of a column's variance that others leave unexplained.
+_WHOLLY_FREE = 0.97
 _FREE = 0.85
 _TIED = 0.7
 _LOOSELY_TIED = 0.5
@@ -29,13 +31,13 @@ _HELD_OUT_ROWS = 200
 _MANY_VALUES = 20
 
 
-def set_and_measured(
-    table: Table, inputs: Sequence[str], directed: Sequence[str], limited: Sequence[str]
-) -> tuple[set[str], list[str]]:
+def set_and_measured(table: Table, inputs: Sequence[str], goals: Mapping[str, Goal]) -> tuple[set[str], list[str]]:
     """Which of the columns with goals are inputs too, and the reasons for the summary.
 
-    The `directed` have a minimum or maximum as their goal. The `limited` are outputs unless they are clearly not.
+    A column with a value as its goal is an output, and one with a range is unless it is clearly not.
     """
+    directed = sorted(name for name, goal in goals.items() if goal.direction)
+    limited = sorted(goals.keys() - directed)
     mixed = mixture(table, [name for name in (*inputs, *directed) if name not in table.levels])
     parts = {*mixed} & {*directed} if {*mixed} & {*inputs} else set()
     if not limited and len(parts) == len(directed):
@@ -44,7 +46,9 @@ def set_and_measured(
     left = {name: probes.unexplained(name, set()) for name in (*directed, *limited) if name not in parts}
     follow = {name for name in left if left[name] < _TIED}
     free = {name for name in left if left[name] >= _FREE}
-    free -= {name for name in limited if name in free and not probes.helps(name, follow, set(), _GREAT_HELP)}
+    for name in limited:
+        if goals[name].is_value or left[name] < _WHOLLY_FREE or not probes.helps(name, follow, set(), _GREAT_HELP):
+            free.discard(name)
     if len(free) == len(left) or not probes.independent(free):
         free.remove(probes.consequence(free))
     outputs = {*left} - free

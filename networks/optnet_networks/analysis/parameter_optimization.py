@@ -15,6 +15,8 @@ from .polish import polished
 from .rating import Rated, RatingRound
 from .region import Floats
 
+_BUDGET_PER_START = 1000
+
 
 class _Starts(NamedTuple):
     """Rows of inputs to try first, with their outcomes where they are too many to try in every search."""
@@ -34,7 +36,7 @@ class ParameterOptimization(Node):
     max_starts: PositiveInt = 40
     """How many starts a search is given. If a problem has more, all are evaluated and the best go on."""
     polished_starts: NonNegativeInt = 2
-    """From how many of the best starts polishing sets out, besides the search's answer."""
+    """From how many of the best starts polishing sets out, besides the search's answer; fewer on a small budget."""
 
     search = calls(SearchRequest, SearchResult)
     evaluate = calls(Trials, Outcomes)
@@ -94,8 +96,9 @@ class ParameterOptimization(Node):
         is_first, lenient = not len(round_.taken), round_.replace(lenient=True)
         promising = starts.best(lenient, self.max_starts)
         leaders, spent = self._search(lenient, promising, budget if is_first else shorter)
+        further = min(self.polished_starts, (budget.evaluations or 1 << 30) // _BUDGET_PER_START) if is_first else 0
         ends = []
-        for point in (leaders[0], *promising[: self.polished_starts if is_first else 0]):
+        for point in (leaders[0], *promising[:further]):
             cheapest, first = polished(round_, rate, rate(point[None]), nearest=False)
             nearest, second = polished(round_, rate, cheapest, nearest=True)
             ends += [cheapest.points, nearest.points]

@@ -116,13 +116,15 @@ def set_up(request: AnalysisProblem) -> Study:
 def _with_outputs(problem: AnalysisProblem) -> tuple[AnalysisProblem, list[str]]:
     """Where one of several goals is a minimum or a maximum, ask the rows whether its column is an output."""
     roles = assign_roles(problem)
-    directed = sorted(name for name in roles.outputs if problem.goals.get(name) and problem.goals[name].direction)
-    if problem.inputs is not None or problem.outputs is not None or len(roles.outputs) < 2 or not directed:
+    if problem.inputs is not None or problem.outputs is not None:
+        return problem, []
+    goals = {name: problem.goals[name] for name in roles.outputs}
+    if len(goals) < 2 or not any(goal.direction for goal in goals.values()):
         return problem, []
     tamed, _ = _without_wild_outputs(problem, roles.outputs)
     training, _ = _training(tamed, Roles(None, roles.outputs[:1], (*roles.named_inputs, *roles.outputs[1:])))
     inputs = [name for name in training.features if name not in roles.outputs]
-    settable, notes = set_and_measured(tamed.data, inputs, directed, sorted({*roles.outputs} - {*directed}))
+    settable, notes = set_and_measured(tamed.data, inputs, goals)
     return problem.replace(outputs=[name for name in roles.outputs if name not in settable]), notes
 
 
