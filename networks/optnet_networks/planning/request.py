@@ -15,6 +15,7 @@ from optnet_nodes.delay.contract import DelayModel
 from optnet_nodes.topologies import ProblemInput, RoutingProblem, default_problem
 from optnet_nodes.topologies.native import NodeNames
 from optnet_nodes.topologies.settings import ClassName, Name, NonNegative, Positive
+from optnet_nodes.topologies.tabular import table_rows
 
 from .scenarios import Upgrade, cable_name, cables
 
@@ -93,18 +94,12 @@ def _listed_options(given: Any) -> Any:
         return given
     if isinstance(given, Mapping) and np.isscalar(given.get("cost")):
         return [given]
-    from optnet_nodes.tables import read_sheet
-
-    sheet = read_sheet(given, header=True)
-    capacity = next((name for name in sheet.names if name.casefold() == "capacity_mbps"), "capacity")
-    numbers = (sheet.numbers(sheet.index(name)).tolist() for name in (capacity, "cost"))
-    options = []
-    for row, (link, *values) in enumerate(zip(sheet.text(sheet.index("link")), *numbers, strict=True)):
+    rows, options = table_rows(given, "upgrade_options"), []
+    for row, entry in enumerate(rows.entries):
         try:
-            entry = dict(zip(("capacity", "cost"), values, strict=True), link=scalar(link))
-            options.append(validated(UpgradeOption, entry))
+            options.append(validated(UpgradeOption, entry | {"link": scalar(entry.get("link", ""))}))
         except InputError as error:
-            raise InputError(f"{sheet.place(row)}: {error}", located=True) from None
+            raise InputError(f"{rows.place(row)}: {error}", located=True) from None
     return options
 
 

@@ -20,7 +20,7 @@ from .native import demands_of, network_of, with_nodes
 from .problem import RoutingProblem, checked, has_reverse
 from .settings import Entries, ProblemSettings
 from .shortest import connected
-from .tabular import Rows, table_rows, workbook_parts
+from .tabular import table_rows, workbook_parts
 
 
 def read_problem(source: Any = None, /, **settings: Any) -> RoutingProblem:
@@ -113,11 +113,13 @@ def _from_entries(
     source: Any, part: str, build: Callable[[Entries], RoutingProblem], nodes: Sequence[str] = ()
 ) -> RoutingProblem:
     """What `build` makes of the links, nodes or demands in a list or a table. A table's mistakes get their line."""
-    rows = Rows(source) if isinstance(source, list | tuple | int | float) else table_rows(source, part, nodes)
+    if isinstance(source, list | tuple | int | float):
+        return build(validated(Entries, {part: source}, "key"))
+    rows = table_rows(source, part, nodes)
     try:
         problem = build(validated(Entries, {part: rows.entries}, "key"))
     except InputError as error:
-        if rows.place is None or len(error.keys) < 2:
+        if len(error.keys) < 2:
             raise
         cause = re.sub(rf"{part}\.\d+(\.|: )", "", str(error)).replace("the key", "a value for")
         raise InputError(f"{rows.place(int(error.keys[1]))}: {cause}", located=True) from None

@@ -1,4 +1,4 @@
-"""Tables of links, demands and nodes as entries of the native format."""
+"""Tables of links, demands, nodes and upgrade options as entries of the native format."""
 
 import math
 import os
@@ -69,15 +69,20 @@ _COLUMNS = {
         "y": _Column("y"),
         "transit": _Column("transit", text=True),
     },
+    "upgrade_options": {
+        "link": _Column("link", text=True, required=True),
+        "capacity_mbps": _Column("(new)?(capacity|cap|bandwidth|bw|speed)", _SPEED_UNITS, required=True),
+        "cost": _Column("(cost|price)(in)?([a-z]{3})?", required=True),
+    },
 }
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Entries that are yet to be checked and, if a table held them, the place of each."""
+    """Entries that are yet to be checked and the place of each in its table."""
 
     entries: Any
-    place: Callable[[int], str] | None = None
+    place: Callable[[int], str]
     notes: tuple[str, ...] = ()
 
 
@@ -88,11 +93,12 @@ def workbook_parts(source: Any) -> dict[str, Any]:
     if not isinstance(source, str | os.PathLike) or format_suffix(Path(source)) not in WORKBOOKS:
         return {"links": source}
     sheets = {name.strip().lower().removesuffix("s") + "s": name for name in sheet_names(Path(source))}
-    return {"links": source} | {part: {"source": source, "sheet": sheets[part]} for part in _COLUMNS if part in sheets}
+    parts = sheets.keys() & {"links", "demands", "nodes"}
+    return {"links": source} | {part: {"source": source, "sheet": sheets[part]} for part in sorted(parts)}
 
 
 def table_rows(source: Any, part: str, nodes: Sequence[str] = ()) -> Rows:
-    """The links, demands or nodes of a table. Demands may also be a matrix, with a row per source."""
+    """A table's rows as one of those parts. Demands may also be a matrix, with a row per source."""
     from ..tables import read_sheet
 
     if part == "demands" and hasattr(source, "reset_index") and _has_sources_as_index(source, nodes):

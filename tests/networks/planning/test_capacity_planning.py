@@ -150,6 +150,12 @@ def test_growth_picks_the_smallest_sufficient_step(tmp_path):
     assert (too_much.upgrades.status, too_much.acceptable()) == ("infeasible", False)
 
 
+def test_a_table_of_options_has_the_headers_and_units_of_a_table_of_links(tmp_path):
+    (table := tmp_path / "offers.csv").write_text("Link,New capacity (Gbit/s),Price (EUR)\na -> b,0.125,1200\n")
+    (chosen,) = plan(ONE_LINK, growth=2, upgrade_options=table, headroom=False).upgrades.chosen
+    assert (chosen.capacity, chosen.cost) == (125, 1200)
+
+
 def test_free_upgrades_that_are_not_needed_are_left_out():
     options = [(0, 110, 0), (0, 125, 0), (0, 130, 0)]
     assert len(plan(ONE_LINK, growth=2, upgrade_options=options).upgrades.chosen) == 1
