@@ -15,7 +15,7 @@ from .harness import Figures, timed, verdict
 from .routing_problems import random_problem
 
 PEERS = []
-CHECKING_PACKETS = 80_000_000
+CHECKING_PACKETS = 50_000_000
 PAPER = {
     "M/M/1": [22.483721, 0, "0 / 43", 28_351_790, 3320],
     "MLP: Poisson": [22.456047, 0, "0 / 40", 11_537_021, 13_312],
@@ -60,6 +60,41 @@ def confirmed_row(name, problem, known, seed=1):
     return [name, *load, f"{ecmp} / {classic} / {broken_bounds(check)}", worst_ratio(check), seconds, verdict(met)]
 
 
+def faster(problem, times):
+    """The problem with its capacities and rates multiplied."""
+    links = problem.links.replace(capacity_mbps=times * problem.links.capacity_mbps)
+    return problem.replace(links=links, demands=problem.demands.replace(rate_mbps=times * problem.demands.rate_mbps))
+
+
+def fast_row(gbps):
+    problem = faster(default_problem(), 10 * gbps)
+    seconds, result = timed(lambda: optnet.run("qos-routing", problem=problem, seed=1, jobs=1))
+    check = replayed(problem, result, CHECKING_PACKETS, seed=1001)
+    ratios = worst_ratio(result.replay), worst_ratio(check)
+    return [
+        gbps,
+        result.status,
+        result.objective,
+        result.replay.packet_scale,
+        *ratios,
+        check.simulated_seconds,
+        seconds,
+    ]
+
+
+def fast_links():
+    return Figures(
+        "Fast links",
+        "The built-in problem with faster links and as much more traffic, then an independent replay of "
+        f"{CHECKING_PACKETS:,} packets of the true size.",
+        [
+            *["Gbit/s", "status", "congestion", "packet scale", "worst delay / bound: as confirmed"],
+            *["with true packets", "their seconds of traffic", "CPU s"],
+        ],
+        [fast_row(gbps) for gbps in (1, 10)],
+    )
+
+
 def confirmed_routings(data):
     with (data / "qos-routing" / "reference.csv").open() as file:
         cases = [
@@ -88,8 +123,11 @@ def confirmed_routings(data):
 def learned_models(problem):
     capacities = problem.links.capacity_mbps.min(), problem.links.capacity_mbps.max()
     network = optnet.load("delay-model").replace({"regressor.hidden": 10, "simulator.max_packets": 400_000})
+    # As in the paper, the models are used as they are, however many sources share a link.
     return {
-        f"MLP: {name}": optnet.run(network, traffic=traffic, capacity_mbps=capacities, seed=1, jobs=1).model
+        f"MLP: {name}": optnet.run(network, traffic=traffic, capacity_mbps=capacities, seed=1, jobs=1).model.replace(
+            single_sources=False
+        )
         for name, traffic in {"Poisson": "poisson", "On/Off": "on-off"}.items()
     }
 
@@ -154,4 +192,5 @@ def router_figures(data):
 def run(data):
     optnet.run("qos-routing", seed=0, jobs=1, **{"delay.orchestrator.samples": 60, "loop.rounds": 2})
     yield confirmed_routings(data)
+    yield fast_links()
     yield from router_figures(data)

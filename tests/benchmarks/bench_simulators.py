@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+from scipy import stats
 
 import optnet
 from optnet_nodes import InterfaceSimulator, NetworkSimulator
@@ -13,7 +14,7 @@ from .harness import Figures, timed, verdict
 from .queue_theory import on_off_delay
 
 PEERS = ["simpy"]
-PEER_PACKETS = 300_000
+RUNS, PACKETS, PEER_PACKETS = 10, 5_000_000, 300_000
 LOADS = [0.2, 0.25, 0.25]
 BURSTS = {"on_ms": 10, "off_ms": 10}
 
@@ -24,31 +25,52 @@ def interface(packets, traffic="poisson", loads=LOADS, seed=1, **settings):
     return optnet.run(InterfaceSimulator(**settings), **request, packets=packets, seed=seed, jobs=1)
 
 
+def replicated(simulate):
+    """Millions of packets a second in the fastest run, and the runs' mean delay with its 95% half-width."""
+    seconds, outcomes = zip(*(timed(lambda seed=seed: simulate(seed)) for seed in range(RUNS)), strict=True)
+    packets, delays = np.transpose(outcomes)
+    return (packets / seconds).max() / 1e6, delays.mean(), stats.t.ppf(0.975, RUNS - 1) * stats.sem(delays)
+
+
 def speed_row(name, ours, peer, target):
-    """Both give their packets and their mean delay."""
-    ours(10_000)
-    (seconds, (packets, delay)), (peer_seconds, paths) = timed(lambda: ours(10_000_000), 3), timed(peer, 3)
-    peer_packets = sum(path.packets for path in paths)
-    rate, peer_rate = packets / seconds / 1e6, peer_packets / peer_seconds / 1e6
-    delays = f"{delay:.3g} / {sum(path.delay_ms for path in paths) / peer_packets:.3g}"
-    return [name, delays, rate, peer_rate, rate / peer_rate, f"{target}x: {verdict(rate >= target * peer_rate)}"]
+    """For a seed, `ours` gives its packets and their mean delay, and `peer` its paths."""
+
+    def peer_outcome(seed):
+        paths = peer(seed)
+        packets = sum(path.packets for path in paths)
+        return packets, sum(path.delay_ms for path in paths) / packets
+
+    (rate, delay, width), (peer_rate, peer_delay, peer_width) = replicated(ours), replicated(peer_outcome)
+    delays = f"{delay:.3f} ± {width:.3f}", f"{peer_delay:.3f} ± {peer_width:.3f}"
+    agree = "yes" if abs(delay - peer_delay) <= np.hypot(width, peer_width) else "**no**"
+    return [
+        name,
+        *delays,
+        agree,
+        rate,
+        peer_rate,
+        rate / peer_rate,
+        f"{target}x: {verdict(rate >= target * peer_rate)}",
+    ]
 
 
 def interface_row(name, traffic, bursts):
-    def ours(packets):
-        result = interface(packets, traffic)
+    def ours(seed):
+        result = interface(PACKETS, traffic, seed=seed)
         return result.packets, np.average(result.delay_ms, weights=LOADS)
 
     sources = [(rank, [([0], load)]) for rank, load in enumerate(LOADS)]
-    return speed_row(name, ours, lambda: simpy_models.simulate([1], sources, PEER_PACKETS / sum(LOADS), **bursts), 80)
+    return speed_row(
+        name, ours, lambda seed: simpy_models.simulate([1], sources, PEER_PACKETS / sum(LOADS), **bursts, seed=seed), 80
+    )
 
 
 def network_row(file):
     problem = read_problem(file)
     routed, kbits = optnet.run("routing", problem=problem, jobs=1), problem.packet_bytes * 8 / 1000
 
-    def ours(packets):
-        result = optnet.run(NetworkSimulator(), problem=problem, paths=routed, packets=packets, seed=1, jobs=1)
+    def ours(seed):
+        result = optnet.run(NetworkSimulator(), problem=problem, paths=routed, packets=PACKETS, seed=seed, jobs=1)
         return result.packets, np.average(result.delay_ms, weights=routed.routing.rate_mbps)
 
     sources = [(rank, []) for rank in problem.demands.service_class.tolist()]
@@ -59,7 +81,7 @@ def network_row(file):
     return speed_row(
         f"network, {file.stem}",
         ours,
-        lambda: simpy_models.simulate(service_ms.tolist(), sources, until_ms, *bursts),
+        lambda seed: simpy_models.simulate(service_ms.tolist(), sources, until_ms, *bursts, seed),
         20,
     )
 
@@ -86,8 +108,10 @@ def run(data):
         "Speed",
         "Millions of packets a second of CPU, through `optnet.run`, beside the same model in SimPy with plain queues "
         "in place of its slower Resource and Store. The interface has three DiffServ classes at 70% load. A packet "
-        "in a network counts once, however many links it crosses.",
-        ["model", "mean delay (ms): optnet / SimPy", "optnet", "SimPy", "ratio", "target"],
+        "in a network counts once, however many links it crosses. "
+        f"Mean delays have 95% intervals from {RUNS} runs, of {PACKETS:,} packets in optnet and {PEER_PACKETS:,} in "
+        "SimPy. They agree if the interval of their difference holds zero, which chance denies one time in 20.",
+        ["model", "optnet delay (ms)", "SimPy delay (ms)", "agree", "optnet", "SimPy", "ratio", "target"],
         [
             interface_row("interface, Poisson", "poisson", {}),
             interface_row("interface, On/Off", {"model": "on-off", **BURSTS}, BURSTS),

@@ -61,6 +61,9 @@ def source(env, draw, rank, paths, on_ms, off_ms):
     shares = list(accumulate(path.rate for path in paths))
     peak = shares[-1] * (on_ms + off_ms) / on_ms
     left = draw.expovariate(1 / on_ms) if off_ms else float("inf")
+    # Sources that all started in an on period would begin the run with an overload.
+    if draw.random() < off_ms / (on_ms + off_ms):
+        yield env.timeout(draw.expovariate(1 / off_ms))
     while True:
         gap = needed = draw.expovariate(peak)
         while needed > left:

@@ -26,8 +26,10 @@ _SPARE_ERRORS = 3.0
 _LEAST_MARGIN, _WIDEST_MARGIN = 0.015, 0.25
 _FIRST_CHANCE, _LAST_CHANCE = 0.4, 0.65
 """How likely a replay must be to confirm at its first look, and by its last."""
+_FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 4, 1.3
+"""Correcting replays grow from the first share of the longest confirming one to the last share of the planned one."""
 _CYCLE_PACKETS = 2500
-"""Packets in one On/Off cycle of the whole network, above which larger ones are worth their error."""
+"""Packets in one On/Off cycle of the whole network, below which they are not made larger."""
 _SCALED_SHARE = 0.1
 """The share of a demand's room for queueing that larger packets may take up."""
 
@@ -36,7 +38,7 @@ def packet_scale(problem: RoutingProblem, routing: Routing) -> float:
     """How many times larger the replays' packets can be, while that takes little from any demand's bound.
 
     A replay must cover many bursts, however many packets they hold. Fewer and larger packets keep the bursts, and
-    only wait longer, so a bound that they meet is met.
+    wait longer, so they err on the safe side.
     """
     traffic, demands = problem.traffic, problem.demands
     cycle_ms = (traffic.on_ms + traffic.off_ms) * (traffic.model == "on-off")
@@ -81,6 +83,11 @@ class Budget:
         """The headroom that each known path needs, if a replay of this length is to confirm it."""
         errors = (self._needed_errors(_LOOKS) + _SPARE_ERRORS) * self.corrections.scatter / np.sqrt(packets)
         return np.asarray(np.minimum(_LEAST_MARGIN + errors, _WIDEST_MARGIN))
+
+    def correcting(self, planned: int, rounds: int) -> int:
+        """The length of a replay that only corrects the model, after so many rounds."""
+        growing = min(self.longest * _FIRST_SHARE * _GROWTH**rounds, planned * _LAST_SHARE)
+        return int(max(growing, self.shortest * _LAST_SHARE, 1000))
 
     def confirmation(self, planned: int) -> Confirmation | None:
         """A replay that would probably confirm the present routing, if one of about the planned length would."""

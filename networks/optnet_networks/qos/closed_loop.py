@@ -1,6 +1,5 @@
 """Route, replay, correct the model where it was wrong, and route again, until a fresh replay confirms the bounds."""
 
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -8,7 +7,6 @@ from pydantic import Field, PositiveInt
 import optnet
 from optnet import Message, Node, calls, serves
 from optnet_nodes.delay import DelayModel
-from optnet_nodes.delay.contract import Floats
 from optnet_nodes.queueing import Replay, ReplayRequest
 from optnet_nodes.queueing.intervals import SETTLED_MEMORIES
 from optnet_nodes.queueing.layout import Layout
@@ -18,10 +16,8 @@ from optnet_nodes.routing.audit import audited
 
 from .budget import OVERRUN, Budget
 from .correction import Corrections
+from .proposal import propose
 
-_FIRST_SHARE, _LAST_SHARE, _GROWTH = 1 / 48, 1 / 4, 1.3
-"""Correcting replays grow from the first share of the longest confirming one to the last share of the planned one."""
-_LEAST_GAIN = 1e-3
 _DOUBLING_ROUNDS = 6
 """The tolerance grows by its first value in so many rounds, so that the routing comes to rest."""
 _PATIENCE, _FAR = 6, 1.15
@@ -69,20 +65,6 @@ def usable(result: RoutingResult) -> bool:
     return result.objective is not None and (result.blame is None or result.blame.cause in {"delay", "bound"})
 
 
-class Proposal(NamedTuple):
-    """A routing, the margins that it was asked to keep, and the length of a replay that they would suit."""
-
-    routed: RoutingResult
-    margins: Floats
-    packets: int
-    good_enough: float = np.inf
-    """The objective below which the present routing is not worth leaving for this one."""
-
-    @property
-    def cost(self) -> float:
-        return self.routed.objective or 0.0 if self.routed.status == "feasible" else np.inf
-
-
 class Affordability(Message):
     """Why no replay within the budget could confirm a routing, if none could."""
 
@@ -124,25 +106,24 @@ class ClosedLoop(Node):
                 optnet.warn(obstacle)
                 break
             budget = Budget(corrections, replay, self.packets, self._risk(rounds))
-            routed, margins, planned, good_enough = self._proposal(corrections, budget, len(rounds))
+            tolerance = self.tolerance * (1 + len(rounds) / _DOUBLING_ROUNDS)
+            routed, margins, planned, good_enough = propose(self.route, corrections, budget, tolerance)
             iterations += routed.iterations
 
-            # Once corrections have cost as much as a longer replay would, that replay is the better buy.
-            confirmation = budget.confirmation(max(planned, _correcting_packets(rounds)))
+            confirmation = None
+            present = audited(problem, replay.routing, corrections.corrected(), routed.objective_name)
             if self._last_chance(rounds) or not usable(routed):
                 if worst_ratio(nearest.replay) >= 1:
                     break
                 replay, model, confirmation = nearest.replay, nearest.model, budget.last_confirmation()
-            elif (
-                audited(problem, replay.routing, corrections.corrected(), routed.objective_name).objective or 0
-            ) > good_enough:
-                confirmation = None
+            elif (present.objective or 0) <= good_enough:
+                # Once corrections have cost as much as a longer replay would, that replay is the better buy.
+                confirmation = budget.confirmation(max(planned, _correcting_packets(rounds)))
             if confirmation:
                 routing, (packets, looks) = replay.routing, confirmation
             else:
-                routing, model, looks = corrections.towards(routed.routing, margins), corrections.corrected(), 1
-                growing = min(budget.longest * _FIRST_SHARE * _GROWTH ** len(rounds), planned * _LAST_SHARE)
-                packets = int(max(growing, budget.shortest * _LAST_SHARE, 1000))
+                routing, model = corrections.towards(routed.routing, margins), corrections.corrected()
+                packets, looks = budget.correcting(planned, len(rounds)), 1
             replay = self.replay(
                 ReplayRequest(
                     problem=problem,
@@ -167,51 +148,17 @@ class ClosedLoop(Node):
     @serves
     def afford(self, request: ReplayRequest) -> Affordability:
         """Tell, without simulating, whether replays of a routing like this one can cover its slowest queue."""
-        return Affordability(
-            obstacle=self._obstacle(Layout(request.problem, request.paths, request.packet_scale).memory_packets)
-        )
+        layout = Layout(request.problem, request.paths, request.packet_scale)
+        return Affordability(obstacle=self._obstacle(layout.memory_packets))
 
     def _obstacle(self, memory_packets: float) -> str | None:
         needed = SETTLED_MEMORIES * memory_packets
         if needed <= OVERRUN * self.packets:
             return None
         return (
-            f"the queues change too slowly: a replay would need over {needed:.2g} packets to confirm anything, and "
-            f"the limit is {OVERRUN * self.packets:.2g}; raise loop.packets, of which the limit is {OVERRUN} times"
+            f"the queues change too slowly: a replay would need {needed:,.0f} packets to confirm anything; "
+            f"raise loop.packets to at least {needed / OVERRUN:,.0f}"
         )
-
-    def _proposal(self, corrections: Corrections, budget: Budget, rounds: int) -> Proposal:
-        """A routing with the widest margins that cost little, or else one that is less late than now.
-
-        Asking for too much would bring a least-violating routing, which may sacrifice any path and any link.
-        """
-
-        tolerance = self.tolerance * (1 + rounds / _DOUBLING_ROUNDS)
-
-        def keeping(margins: Floats, packets: int = budget.longest, settled: bool = False) -> Proposal:
-            return Proposal(self.route(corrections.next_request(margins, settled)), margins, packets)
-
-        proposal = keeping(budget.margins(budget.longest))
-        good_enough = proposal.cost * (1 + tolerance)
-        # Every new path upsets the corrections, so the present ones stay unless others gain more than the tolerance.
-        staying = keeping(proposal.margins, settled=True)
-        settled = staying.cost <= good_enough
-        proposal = staying if settled else proposal
-        if proposal.cost < np.inf:
-            good_enough = min(good_enough, proposal.cost * (1 + tolerance))
-            for packets in budget.savings():
-                wider = keeping(budget.margins(packets), packets, settled)
-                if wider.cost > good_enough:
-                    break
-                proposal = wider
-            return proposal._replace(good_enough=good_enough * (1 + _LEAST_GAIN))
-        wanted = proposal.margins
-        lateness = np.where(corrections.known.rate_mbps > 0, np.minimum(corrections.headroom(), 0), 0)
-        for margins in (0.7 * wanted, 0.4 * wanted, 0 * wanted, lateness / 2):
-            proposal = keeping(margins)
-            if proposal.routed.status == "feasible":
-                break
-        return proposal
 
     def _risk(self, rounds: list[Round]) -> float:
         """Of the next attempt; early ones get more. The worst path must pass too, so more paths add no risk."""

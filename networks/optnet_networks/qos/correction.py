@@ -6,12 +6,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from optnet_nodes.delay import CorrectedDelay, DelayModel, LearnedDelay
+from optnet_nodes.delay import CorrectedDelay, DelayModel
 from optnet_nodes.delay.contract import Floats
-from optnet_nodes.delay.learned import concentrations
 from optnet_nodes.queueing import Replay
 from optnet_nodes.routing import Routing, RoutingRequest
-from optnet_nodes.topologies.problem import RoutingProblem
 
 _FIRST_DOUBT = 0.4
 """The standard deviation of a log error that no replay has measured yet."""
@@ -28,21 +26,6 @@ _REACH = 0.4
 """The share of a link's spare capacity that one round may fill: corrections say little about loads beyond."""
 
 PathKey = tuple[int, tuple[int, ...]]
-
-
-def adapted(model: DelayModel, problem: RoutingProblem, routing: Routing) -> DelayModel:
-    """The model with the links' constants as this routing makes them. A formula has none."""
-    return model.replace(sharing=sharing(problem, routing)) if isinstance(model, LearnedDelay) else model
-
-
-def sharing(problem: RoutingProblem, routing: Routing) -> dict[str, Floats]:
-    """Each class's concentration on each link."""
-    links, classes = len(problem.links.source), len(problem.classes)
-    pairs, pair = np.unique(np.repeat(routing.demand, routing.hops) * links + routing.links, return_inverse=True)
-    demand, link = np.divmod(pairs, links)
-    rate = np.bincount(pair, np.repeat(routing.rate_mbps, routing.hops)).astype(float)
-    cell = link * classes + problem.demands.service_class[demand]
-    return concentrations(problem.classes, links, cell, rate)
 
 
 @dataclass
@@ -86,7 +69,7 @@ class Corrections:
         added = len(self.numbers) - len(self.scatter)
         rates, earlier = np.bincount(used, routing.rate_mbps, len(self.numbers)), self.known.rate_mbps
         self.known = known = _routing(list(self.numbers), rates.astype(float))
-        self.model = adapted(self.model, problem, routing)
+        self.model = self.model.adapted(problem, routing)
         loads = routing.loads(problem)
         self.modelled = CorrectedDelay(base=self.model, factors=np.ones(loads.shape)).on(problem)(loads)[0]
         on_paths = self._along(self.modelled)

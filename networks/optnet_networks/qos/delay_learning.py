@@ -12,7 +12,6 @@ from optnet_nodes.queueing import InterfaceDelays, InterfaceLoad
 from optnet_nodes.regression import RegressionProblem, RegressionResult
 from optnet_nodes.routing import RoutingRequest, RoutingResult
 
-from .correction import sharing
 from .delay_request import DelayStudy
 from .delay_result import DelayModelResult, class_errors
 from .samples import Samples, design, measured, simulated
@@ -21,8 +20,8 @@ from .samples import Samples, design, measured, simulated
 class DelayLearning(Node):
     """Designs loads and has them simulated, or takes measurements; then has features chosen and a model trained."""
 
-    samples: int = Field(default=1000, ge=50, le=1_000_000)
-    """How many loads to simulate."""
+    samples: int | None = Field(default=None, ge=50, le=1_000_000)
+    """How many loads to simulate; by default 125 for each load and constant that varies, and 125 more."""
     max_constants: NonNegativeInt = 5
     """The most features besides the loads."""
 
@@ -68,14 +67,10 @@ class DelayLearning(Node):
 
     @serves
     def delay(self, request: DelayRequest) -> DelayModel:
-        """Learn a model for a problem's links and traffic, with the numbers of sources typical of a first routing."""
+        """Learn a model for a problem's links and traffic, with as many sources to a link as a first routing has."""
         problem = request.problem
         first = self.route(RoutingRequest(problem=problem))
-        model = self.learn(DelayStudy.of(problem, first.routing, test_fraction=0)).model
-        # One figure for each class, so that the model outlasts a change of paths or links.
-        shares = zip(sharing(problem, first.routing).items(), first.link_load_mbps.T, strict=True)
-        typical = {name: [np.average(values, weights=load)] for (name, values), load in shares if load.any()}
-        return model.replace(sharing=typical)
+        return self.learn(DelayStudy.of(problem, first.routing, test_fraction=0)).model
 
     def _simulated(self, study: DelayStudy) -> Samples:
         loads = design(study, self.samples)

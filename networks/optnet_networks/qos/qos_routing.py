@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
 import optnet
 from optnet import InputError, Node, calls, serves
 from optnet_nodes.delay import DelayModel, DelayRequest, MM1Delay
+from optnet_nodes.delay.learned import without_bounds
 from optnet_nodes.queueing import Replay, ReplayRequest
 from optnet_nodes.queueing.simulator import Packets, PacketScale
 from optnet_nodes.routing import RoutingRequest, RoutingResult
@@ -64,8 +64,7 @@ class QosRouting(Node):
         if self.afford.servers and (obstacle := self.afford(first_replay).obstacle):
             optnet.warn(obstacle)
             return unreplayed
-        unbounded = problem.demands.replace(max_delay_ms=np.full(len(problem.demands.source), np.inf))
-        free = self.route(request.replace(problem=problem.replace(demands=unbounded), model=MM1Delay(), start=None))
+        free = self.route(request.replace(problem=without_bounds(problem), model=MM1Delay(), start=None))
 
         learned = None if request.model else self.learn(_study(classic, scale))
         if optnet.stopping():

@@ -13,7 +13,6 @@ from optnet_nodes.queueing.simulator import Packets, PacketScale
 from optnet_nodes.routing import Routing, RoutingRequest, RoutingResult
 
 from .closed_loop import usable, worst_ratio
-from .correction import adapted
 
 
 class Contest(Message):
@@ -101,7 +100,7 @@ class ReplaySelection(Node):
             return Trial(name=model.name, model=model, reason=reason)
         routing: Routing | None = request.start
         for _ in range(self.passes if learned else 1):
-            model = adapted(model, request.problem, routing) if routing else model
+            model = model.adapted(request.problem, routing) if routing else model
             routed = self.route(request.replace(model=model, start=routing))
             routing = routed.routing
         if not usable(routed):

@@ -16,6 +16,9 @@ from optnet_nodes.tables.names import folded
 from .delay_request import DelayStudy
 
 DEFAULT_CAPACITY = (100.0, 100.0)
+_LOADS_PER_INPUT = 125
+_LONGEST_BURST = 5000
+"""Packets that a link sends in an on period. Where there are more, larger ones let a run cover enough bursts."""
 _LEAST_SHARE = 0.004
 """Of the link's load, for each class: enough packets to measure its delay."""
 
@@ -30,20 +33,23 @@ class Samples(NamedTuple):
     meaning: dict[str, Any]
 
 
-def design(study: DelayStudy, count: int) -> list[InterfaceLoad]:
+def design(study: DelayStudy, count: int | None) -> list[InterfaceLoad]:
     """Loads that cover the utilizations evenly, and favour lopsided mixes of classes, as routings do."""
-    random, classes = optnet.rng(), len(study.classes)
+    random, classes, bursty = optnet.rng(), len(study.classes), study.traffic.model == "on-off"
+    slowest, fastest = study.capacity_mbps or DEFAULT_CAPACITY
+    most = study.max_sources if bursty else 1  # Poisson sources merge into one
+    inputs = classes + classes * (most > 1) + (bursty and fastest > slowest)
+    count = count or _LOADS_PER_INPUT * (inputs + 1)
 
     def stratified() -> np.ndarray:
         return (random.permutation(count) + random.random(count)) / count
 
     totals = study.max_load * (0.005 + 0.995 * stratified() ** 0.7)
     shares = random.dirichlet(np.full(classes, 0.6), count) + _LEAST_SHARE
-    slowest, fastest = study.capacity_mbps or DEFAULT_CAPACITY
     capacities = slowest * (fastest / slowest) ** stratified()
     rates = shares / shares.sum(axis=1, keepdims=True) * (totals * capacities)[:, None]
-    # Poisson sources merge into one.
-    most = study.max_sources if study.traffic.model == "on-off" else 1
+    burst = study.traffic.on_ms * capacities / (study.packet_bytes * 8 / 1000) * bursty
+    scales = np.maximum(burst / _LONGEST_BURST, study.packet_scale)
     sources = np.rint(most ** random.random(rates.shape)).astype(int)
     return [
         InterfaceLoad(
@@ -54,7 +60,7 @@ def design(study: DelayStudy, count: int) -> list[InterfaceLoad]:
             capacity_mbps=capacities[row],
             packet_bytes=study.packet_bytes,
             traffic=study.traffic,
-            packet_scale=study.packet_scale,
+            packet_scale=scales[row],
         )
         for row in range(count)
     ]
@@ -75,13 +81,18 @@ def simulated(study: DelayStudy, loads: Sequence[InterfaceLoad], replies: Sequen
         constants |= concentrations(classes, len(loads), cell, np.concatenate(sources))
     delays = np.array([reply.delay_ms for reply in replies]) / service_ms[:, None]
     rates, targets = class_columns("rate", classes), class_columns("delay", classes)
+    notes = [f"Simulated {len(loads):,} loads, {sum(reply.packets for reply in replies):,} packets in all."]
+    if (scale := max(load.packet_scale for load in loads)) > 1:
+        notes.append(f"Packets were simulated up to {scale:.3g} times as large, which overstates waiting.")
     table = Table(
         names=(*rates, *constants, *targets),
         values=np.column_stack([utilization, *constants.values(), delays]),
-        notes=(f"Simulated {len(loads):,} loads, {sum(reply.packets for reply in replies):,} packets in all.",),
+        notes=tuple(notes),
     )
     meaning = {"classes": classes, "traffic": study.traffic, "capacity_mbps": study.capacity_mbps or DEFAULT_CAPACITY}
-    return Samples(table, rates, tuple(constants), targets, meaning)
+    return Samples(
+        table, rates, tuple(constants), targets, meaning | {"single_sources": bursty and study.max_sources == 1}
+    )
 
 
 def measured(study: DelayStudy, data: Table) -> Samples:

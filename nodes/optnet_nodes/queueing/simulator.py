@@ -79,19 +79,20 @@ class Simulator(Node):
 
     def measure(self, scenario: Scenario, schedule: Schedule) -> Measurement:
         """Simulate stage after stage, for as long as the schedule asks for more."""
-        run = Measurement(self._stage(scenario, schedule.first), schedule.first)
+        # A run that is shorter than its warm-up gives no upper limits anyway.
+        warm_up = int(min(WARM_UP_MEMORIES * scenario.memory_packets.max() + 1000, schedule.most))
+        run = Measurement(self._stage(scenario, schedule.first, warm_up), schedule.first)
         while run.packets < schedule.most and not optnet.stopping():
             packets = int(min(schedule.wanted(run), schedule.most))
             if packets <= run.packets:
                 break
-            extra = self._stage(scenario, packets - run.packets)
+            extra = self._stage(scenario, packets - run.packets, warm_up)
             run = Measurement(
                 Tallies(**{name: run.tallies[name] + extra[name] for name in Tallies.model_fields}), packets
             )
         return run
 
-    def _stage(self, scenario: Scenario, packets: int) -> Tallies:
-        warm_up = int(min(WARM_UP_MEMORIES * scenario.memory_packets.max() + 1000, max(packets, self.max_packets / 4)))
+    def _stage(self, scenario: Scenario, packets: int, warm_up: int) -> Tallies:
         affordable = packets // max(REPLICATION_PACKETS, 20 * warm_up)
         count = min(BATCHES, 2 ** (max(affordable, 1).bit_length() - 1))
         run = Replication(

@@ -140,3 +140,31 @@ def test_as_a_node_it_allows_for_the_problems_many_sources():
     routed = optnet.run("routing", problem=problem, delay=optnet.load("delay-model").replace(QUICK), seed=1, jobs=1)
     measured = optnet.run(InterfaceSimulator(), rates_mbps=[[1] * 6], capacity_mbps=10, traffic=traffic, seed=1)
     assert routed.paths[0].delay_ms == pytest.approx(measured.delay_ms[0], rel=0.25)
+
+
+def one_link(capacity, rates, on_ms=2, off_ms=4):
+    """A problem of EF sources on one link, and their simulated delay."""
+    traffic = {"model": "on-off", "on_ms": on_ms, "off_ms": off_ms}
+    links = [{"source": "a", "target": "b", "capacity_mbps": capacity}]
+    problem = {
+        "traffic": traffic,
+        "links": links,
+        "demands": [{"source": "a", "target": "b", "rate_mbps": rate} for rate in rates],
+    }
+    link = {"rates_mbps": [rates], "capacity_mbps": capacity, "traffic": traffic}
+    return problem, optnet.run(InterfaceSimulator(), **link, packets=2_000_000, seed=1, jobs=1).delay_ms[0]
+
+
+@pytest.mark.parametrize(
+    ("link", "most"),
+    [((80, [4] * 12), 1.8), ((1000, [550]), 1.5), ((20, [11], 8, 16), 1.25), ((80, [44], 20, 40), 1.5)],
+    ids=["many sources", "a faster link", "longer bursts", "longer than any it saw"],
+)
+def test_a_saved_model_suits_other_problems(bursty, link, most):
+    problem, measured = one_link(*link)
+    assert 0.8 < optnet.run("routing", problem=problem, model=bursty.model).paths[0].delay_ms / measured < most
+
+
+def test_it_says_when_sources_are_burstier_than_it_knows(bursty):
+    problem, _ = one_link(50, [10], off_ms=20)
+    assert "burstier" in optnet.run("routing", problem=problem, model=bursty.model).warnings[0]

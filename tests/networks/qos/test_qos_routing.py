@@ -3,7 +3,9 @@ import pytest
 
 import optnet
 from optnet.testing import check_node
+from optnet_networks.qos.budget import packet_scale
 from optnet_nodes import NetworkSimulator, PriorityDelay
+from optnet_nodes.topologies import read_problem
 
 QUICK = {
     "delay.orchestrator.samples": 100,
@@ -116,6 +118,33 @@ def test_bursts_too_long_for_the_budget_confirm_nothing():
     result = solve(triangle(1000, slow), model=PriorityDelay(), **{"loop.packets": 100_000})
     assert result.status == "not-found"
     assert "raise loop.packets" in result.warnings[0]
+    assert result.replay is None, "it should not simulate first"
+
+
+def test_a_slow_queue_without_bounds_does_not_stand_in_the_way():
+    problem = triangle(2, {"model": "poisson"}, [{"source": "b", "target": "d", "rate_mbps": 9.9}])
+    problem["links"].append({"source": "b", "target": "d", "capacity_mbps": 10})
+    assert solve(problem, model=PriorityDelay(), **{"loop.packets": 500_000}).status == "feasible"
+
+
+def test_fast_links_are_simulated_with_larger_packets_where_bounds_allow():
+    def scale(bound):
+        problem = read_problem(triangle(bound) | {"packet_bytes": 0.125})
+        return packet_scale(problem, optnet.run("routing", problem=problem).routing)
+
+    assert scale(0.001) == 1
+    assert 1 < scale(0.01) < scale(1) == scale(100)
+    fast = triangle(0.1) | {"packet_bytes": 0.125}
+    result = solve(fast, model=PriorityDelay())
+    assert (result.status, result.replay.packet_scale) == ("feasible", scale(0.1))
+    # Only a burst beyond the direct link's capacity could delay a packet so long.
+    assert max(3 * path.rate_mbps for path in result.paths) < 10.6
+
+
+def test_a_plain_case_needs_only_short_replays():
+    result = solve(triangle(2), model=PriorityDelay(), **{"loop.packets": 120_000_000})
+    assert result.status == "feasible"
+    assert sum(each.packets for each in result.rounds) < 3_000_000
 
 
 def test_a_routing_just_over_its_bound_is_not_confirmed():

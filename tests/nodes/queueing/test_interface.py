@@ -131,3 +131,10 @@ def test_the_network_spreads_replications():
 def test_it_keeps_the_contracts():
     simulator = InterfaceSimulator(packet_sizes="mixed", size_mix={64: 1, 1500: 2}, weights=(1, 3), buffer_packets=9)
     assert check_node(simulator, rates_mbps=[10, [5, 15], 0], traffic="on-off").packets >= 100_000
+
+
+def test_larger_packets_wait_as_theory_says_and_longer_than_the_true_ones():
+    link = {"rates_mbps": [5], "capacity_mbps": 10, "traffic": {"model": "on-off", "on_ms": 40, "off_ms": 80}}
+    scaled = optnet.run(InterfaceSimulator(precision=0.03), **link, packet_scale=4, seed=1, jobs=1)
+    assert scaled.delay_ms[0] == pytest.approx(4 * (on_off_delay(0.5, 10, 20) - 1) + 1, rel=0.03)
+    assert scaled.delay_low_ms[0] > on_off_delay(0.5, 40, 80)

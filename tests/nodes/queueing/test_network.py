@@ -23,10 +23,10 @@ def problem_of(links, demands, **rest):
     }
 
 
-def replay(problem, paths, packets=1_000_000, seed=1):
+def replay(problem, paths, packets=1_000_000, seed=1, **request):
     listed = [{"demand": demand, "links": links, "rate_mbps": rate} for demand, links, rate in paths]
     simulator = NetworkSimulator(confidence=0.999)
-    return optnet.run(simulator, problem=problem, paths=listed, packets=packets, seed=seed, jobs=1)
+    return optnet.run(simulator, problem=problem, paths=listed, packets=packets, seed=seed, jobs=1, **request)
 
 
 PARALLEL = [("a", "b", 10, 0), ("a", "b", 20, 3)]
@@ -81,6 +81,32 @@ def test_a_short_run_confirms_nothing_on_a_nearly_full_link():
     result = replay(problem_of(PARALLEL, [("a", "b", 9.99, "EF", 9000)]), [(0, [0], 9.99)], packets=100_000)
     assert result.delay_ms[0] < 9000
     assert result.paths[0].verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("bound", "verdict", "lengths"), [(2.5, "met", [1]), (1.9, "broken", [1]), (2.035, "met", [2, 4, 8])]
+)
+def test_a_run_with_looks_ends_once_the_bound_is_settled(bound, verdict, lengths):
+    result = replay(problem_of(PARALLEL, [("a", "b", 5, "EF", bound)]), [(0, [0], 5)], 4_000_000, looks=5)
+    assert result.paths[0].verdict == verdict
+    assert result.packets / 250_000 in lengths
+
+
+def test_looks_do_not_add_to_the_risk():
+    problem, paths = problem_of(PARALLEL, [("a", "b", 5, "EF", 2)]), [(0, [0], 5)]  # the true delay is 2 ms
+    passed = [replay(problem, paths, 40_000, seed, looks=4, confidence=0.6).confirmed[0] for seed in range(150)]
+    assert 0.03 < np.mean(passed) < 0.2
+
+
+def test_larger_packets_overstate_every_paths_delay():
+    links = [("a", "b", 100, 1), ("b", "c", 80, 0), ("c", "a", 120, 0)]
+    demands = [("a", "c", 30, "AF1", 99), ("b", "a", 15, "EF", 99), ("c", "b", 25, "AF2", 99)]
+    problem = problem_of(links, demands, traffic={"model": "on-off", "on_ms": 3, "off_ms": 6})
+    paths = [(0, [0, 1], 30), (1, [1, 2], 15), (2, [2, 0], 25)]
+    true, scaled = replay(problem, paths), replay(problem, paths, 250_000, packet_scale=4)
+    assert scaled.simulated_seconds == pytest.approx(true.simulated_seconds)
+    assert np.all(true.high_ms < scaled.low_ms)
+    assert "4 times the size" in scaled.summary()[0].values["Simulated"]
 
 
 def test_paths_come_from_a_run_folder(tmp_path):
