@@ -1,11 +1,12 @@
 """Optimization analysis"""
 
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import differential_evolution
+from scipy.stats import norm
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -109,7 +110,7 @@ def create(problem: RegressionProblem) -> ModelPool:
 
 def propose(network, frame, goal):
     found = optnet.run(network, data=frame, goals={"y": goal}, alternatives=0, seed=0, jobs=1)
-    return [found.inputs[name] for name in NAMES]
+    return [found.inputs[name] for name in NAMES], found.predicted["y"], found.uncertainty["y"]
 
 
 def peer_misses(fit, frame, truth, goals):
@@ -119,10 +120,14 @@ def peer_misses(fit, frame, truth, goals):
 
 def known_functions():
     network = optnet.load("optimization-analysis").replace({"creation": optnet.node(create)()})
-    misses = {}
+    misses, held = {}, []
     for function in (function for functions in KINDS.values() for function in functions):
         frame, truth, goals = case(function, seed=100)
-        own = [abs(truth(propose(network, frame, goal))[0] - goal) for goal in goals]
+        points, predicted, widths = map(
+            np.array, zip(*(propose(network, frame, goal) for goal in [*goals, "max"]), strict=True)
+        )
+        own, errors = np.abs(truth(points[:-1]) - goals), truth(points) - predicted
+        held.append(norm.cdf((widths - errors) / NOISE) - norm.cdf((-widths - errors) / NOISE))
         peers = [peer_misses(fit, frame, truth, goals) for fit in (forest, gaussian_process)]
         misses[function] = np.mean([own, *peers], axis=1)
     header = ["optnet", "forest", "Gaussian process"]
@@ -146,19 +151,30 @@ def known_functions():
         ["functions", "peer", "optnet", "peer's miss", "ratio", "target", ""],
         rows,
     )
+    yield Figures(
+        "Intervals",
+        "The chance that a new measurement at the proposal lies within its 90% interval, over the functions above.",
+        ["goal", "chance"],
+        [["a value", float(np.mean(np.array(held)[:, :-1]))], ["the maximum", float(np.mean(np.array(held)[:, -1]))]],
+    )
 
 
 def speed():
     frame, _, goals = case(ridges, seed=101)
-    request = {"data": frame, "goals": {"y": goals[1]}, "seed": 0, "jobs": 1}
-    own, _ = timed(lambda: optnet.run("optimization-analysis", **request))
-    peers = [timed(lambda fit=fit: evolve(fit(frame), frame, goals[1]))[0] for fit in (forest, gaussian_process)]
+    rows = []
+    for count in 100, ROWS:
+        part = frame[:count]
+        analyse = partial(optnet.run, "optimization-analysis", data=part, goals={"y": goals[1]}, seed=0, jobs=1)
+        create = partial(optnet.run, "model-creation", data=part, target="y", seed=0, jobs=1)
+        peers = [lambda fit=fit, part=part: evolve(fit(part), part, goals[1]) for fit in (forest, gaussian_process)]
+        seconds = [timed(work, repeats=3)[0] for work in (analyse, partial(analyse, alternatives=0), create, *peers)]
+        rows.append([f"{count} x {INPUTS}", *seconds, "well under 60", verdict(seconds[0] < 30)])
     return Figures(
         "Time",
-        "CPU seconds for one goal. optnet fits every model six times and finds four proposals; a peer fits one "
-        "model once and finds one.",
-        ["table", "optnet", "forest", "Gaussian process", "target", ""],
-        [[f"{ROWS} x {INPUTS}", own, *peers, "well under 60", verdict(own < 30)]],
+        "CPU seconds for one goal. optnet tests five kinds of model on held-out rows, and by default finds four "
+        "proposals; a peer fits one model once and finds one.",
+        ["table", "optnet", "with one proposal", "model creation alone", "forest", "Gaussian process", "target", ""],
+        rows,
     )
 
 

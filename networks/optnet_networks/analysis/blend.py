@@ -50,7 +50,7 @@ def blend_weights(predicted: FloatArray, measured: FloatArray) -> FloatArray:
     for errors in np.moveaxis(predicted - measured[..., None], 1, 0):
         # With the sum fixed only the direction matters, and one extra equation holds the sum away from zero.
         system = np.vstack([errors / (np.linalg.norm(errors) or 1.0), np.ones(errors.shape[1])])
-        found = nnls(system, np.append(np.zeros(len(errors)), 1.0))[0]
+        found = nnls(system, np.append(np.zeros(len(errors)), 1.0), maxiter=100 * errors.shape[1])[0]
         found[found < _LEAST_SHARE * found.max()] = 0
         weights.append(found / found.sum())
     return np.array(weights)

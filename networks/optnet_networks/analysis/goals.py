@@ -6,10 +6,9 @@ from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import FiniteFloat, NonNegativeFloat, PositiveFloat, model_validator
 
-from optnet import InputError, Message
+from optnet import BoolArray, FloatArray, InputError, Message
 
 _FORMS = "a goal is a number, [low, high], min or max"
 
@@ -73,11 +72,11 @@ class Goal(Message):
 class Targets(NamedTuple):
     """Goals as arrays, one entry per goal. The methods take values whose last axis runs over the goals."""
 
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
-    tolerance: NDArray[np.float64]
-    sign: NDArray[np.float64]
-    weight: NDArray[np.float64]
+    low: FloatArray
+    high: FloatArray
+    tolerance: FloatArray
+    sign: FloatArray
+    weight: FloatArray
     """Per unit of the output."""
     firmness: float
     """What a unit of miss costs. Beside a minimum or maximum it is high, so that no tolerance is spent on those."""
@@ -97,21 +96,21 @@ class Targets(NamedTuple):
         low, high, tolerance, sign, weight = np.array(rows).T
         return cls(low, high, tolerance, sign, weight, 10.0 if sign.any() and np.isfinite([low, high]).any() else 1.0)
 
-    def gaps(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def gaps(self, values: FloatArray) -> FloatArray:
         """How far each value lies outside its goal's limits."""
         return np.maximum(np.maximum(self.low - values, values - self.high), 0)
 
-    def met(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def met(self, values: FloatArray) -> BoolArray:
         return self.gaps(values) <= self.tolerance
 
-    def miss(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def miss(self, values: FloatArray) -> FloatArray:
         """The weighted distance from the values and ranges wanted."""
         return np.sqrt(self.gaps(values) ** 2 @ self.weight**2)
 
-    def objective(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def objective(self, values: FloatArray) -> FloatArray:
         """The weighted sum of what is to be minimized, less what is to be maximized."""
         return values @ (self.sign * self.weight)
 
-    def cost(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def cost(self, values: FloatArray) -> FloatArray:
         """All goals in one number."""
         return self.objective(values) + self.firmness * self.miss(values)

@@ -7,13 +7,12 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 import optnet
-from optnet import InputError, Node, calls, serves
+from optnet import FloatArray, InputError, Node, calls, serves
 from optnet_nodes.search import Budget, Candidates, Scores, SearchRequest, SearchResult
 
 from .contract import Outcomes, ParameterProblem, ParameterResult, Proposal, Trials
 from .polish import polished
 from .rating import Rated, RatingRound
-from .region import Floats
 
 _BUDGET_PER_START = 1000
 
@@ -21,10 +20,10 @@ _BUDGET_PER_START = 1000
 class _Starts(NamedTuple):
     """Rows of inputs to try first, with their outcomes where they are too many to try in every search."""
 
-    points: Floats
+    points: FloatArray
     outcomes: Outcomes | None
 
-    def best(self, round_: RatingRound, count: int) -> Floats:
+    def best(self, round_: RatingRound, count: int) -> FloatArray:
         if self.outcomes is None:
             return self.points
         return self.points[np.argsort(round_.rated(self.points, self.outcomes).scores, kind="stable")[:count]]
@@ -108,7 +107,7 @@ class ParameterOptimization(Node):
         best, last = polished(round_, rate, rate(leaders[:1]), nearest=True)
         return best, spent + searched + 1 + last
 
-    def _search(self, round_: RatingRound, starts: Floats, budget: Budget) -> tuple[Floats, int]:
+    def _search(self, round_: RatingRound, starts: FloatArray, budget: Budget) -> tuple[FloatArray, int]:
         """The best few rows of inputs, best first, and the evaluations spent."""
         region = round_.region
         request = SearchRequest(space=region.space(), subject=round_, starts=region.encode(starts), budget=budget)

@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 import optnet
+from optnet import FloatArray
 
 from .rating import Rated, RatingRound
-from .region import Floats
 
 _MOST_STEPS = 40
 """Points per descent. On outputs that jump, line searches would otherwise go on for long and gain nothing."""
@@ -19,7 +19,9 @@ _MARGIN = 1e-5
 """How far inside a limit the method aims, since it arrives from outside."""
 
 
-def polished(round_: RatingRound, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> tuple[Rated, int]:
+def polished(
+    round_: RatingRound, rate: Callable[[FloatArray], Rated], start: Rated, nearest: bool
+) -> tuple[Rated, int]:
     """The best trial met on the way down from `start`, ranked as the search ranks, and the evaluations spent.
 
     The way leads to the least cost within the goals' limits or, if `nearest`, to the limits alone.
@@ -33,7 +35,7 @@ class _OutOfStepsError(Exception):
 
 
 class _Descent:
-    def __init__(self, round_: RatingRound, rate: Callable[[Floats], Rated], start: Rated, nearest: bool) -> None:
+    def __init__(self, round_: RatingRound, rate: Callable[[FloatArray], Rated], start: Rated, nearest: bool) -> None:
         self.region, self.targets, self.rate, self.nearest = round_.region, round_.targets, rate, nearest
         self.start = start.points[0]
         self.best = start
@@ -42,8 +44,8 @@ class _Descent:
         self.span = self.region.high[self.region.real] - self.low
         sizes = np.abs(self.region.weights) @ (self.region.high - self.region.low)
         self.per_size = 1 / np.where(sizes > 0, sizes, 1)
-        self.values: dict[bytes, Floats] = {}
-        self.slopes: dict[bytes, Floats] = {}
+        self.values: dict[bytes, FloatArray] = {}
+        self.slopes: dict[bytes, FloatArray] = {}
 
     def run(self) -> Rated:
         from scipy.optimize import minimize
@@ -66,14 +68,14 @@ class _Descent:
         spent = len(self.values) == _MOST_STEPS or self.evaluations > _MOST_EVALUATIONS
         return arrived or spent or optnet.stopping()
 
-    def _values(self, position: Floats) -> Floats:
+    def _values(self, position: FloatArray) -> FloatArray:
         if (key := position.tobytes()) not in self.values:
             if self.finished():
                 raise _OutOfStepsError
             self.values[key] = self._measure(position[None])[0]
         return self.values[key]
 
-    def _slopes(self, position: Floats) -> Floats:
+    def _slopes(self, position: FloatArray) -> FloatArray:
         if (key := position.tobytes()) not in self.slopes:
             steps = _DIFFERENCE * np.eye(len(position))
             above, below = np.minimum(position + steps, 1), np.maximum(position - steps, 0)
@@ -82,7 +84,7 @@ class _Descent:
         return self.slopes[key]
 
     @np.errstate(invalid="ignore")
-    def _measure(self, positions: Floats) -> Floats:
+    def _measure(self, positions: FloatArray) -> FloatArray:
         """Per position, the cost and then everything that must not be negative."""
         region, targets = self.region, self.targets
         asked = np.tile(self.start, (len(positions), 1))
@@ -105,7 +107,9 @@ class _Descent:
         return np.where(np.isfinite(measured), measured, 0.0)
 
 
-def _room(values: Floats, low: Floats, high: Floats, weight: Floats, margin: float = 0.0) -> list[Floats]:
+def _room(
+    values: FloatArray, low: FloatArray, high: FloatArray, weight: FloatArray, margin: float = 0.0
+) -> list[FloatArray]:
     """The distances to the finite limits. Equal limits become a thin band, which may repeat without harm."""
     inset = np.where(low < high, margin, -1e-9)
     return [

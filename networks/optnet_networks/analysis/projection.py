@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from optnet import BoolArray, FloatArray
 from optnet_nodes.compiled import kernel
 
-Floats = NDArray[np.float64]
 _SWEEPS = 2000
 _ROUNDING = 4e-15
 """The error of a sum, relative to the size of its terms."""
@@ -16,18 +15,20 @@ _ROUNDING = 4e-15
 class Polytope(NamedTuple):
     """`least <= weights @ x <= most` within a box. Distances count each input in its own range."""
 
-    weights: Floats
-    least: Floats
-    most: Floats
-    low: Floats
-    high: Floats
-    whole: NDArray[np.bool_]
-    steps: Floats
+    weights: FloatArray
+    least: FloatArray
+    most: FloatArray
+    low: FloatArray
+    high: FloatArray
+    whole: BoolArray
+    steps: FloatArray
     """Per input, the values allowed, padded with NaN; all NaN where any will do."""
 
 
 @kernel
-def _shift(weights: Floats, free: Floats, low: Floats, high: Floats, reach: Floats, wanted: float) -> float:
+def _shift(
+    weights: FloatArray, free: FloatArray, low: FloatArray, high: FloatArray, reach: FloatArray, wanted: float
+) -> float:
     """The t at which weights @ clip(free + t * reach * weights) is `wanted`, or as near as the box allows."""
     total = 0.0
     for j in range(len(free)):
@@ -56,7 +57,7 @@ def _shift(weights: Floats, free: Floats, low: Floats, high: Floats, reach: Floa
 
 
 @kernel
-def _obeys(shape: Polytope, point: Floats) -> bool:
+def _obeys(shape: Polytope, point: FloatArray) -> bool:
     for i in range(len(shape.least)):
         total, size = 0.0, 0.0
         for j in range(len(point)):
@@ -68,7 +69,7 @@ def _obeys(shape: Polytope, point: Floats) -> bool:
 
 
 @kernel
-def _project(shape: Polytope, point: Floats, low: Floats, high: Floats, reach: Floats) -> bool:
+def _project(shape: Polytope, point: FloatArray, low: FloatArray, high: FloatArray, reach: FloatArray) -> bool:
     """Move to the nearest point that obeys the constraints, by ascent on one multiplier at a time (Hildreth)."""
     free = point.copy()
     multipliers = np.zeros(len(shape.least))
@@ -111,7 +112,7 @@ def _nearest_allowed(shape: Polytope, j: int, value: float, side: int) -> float:
 
 
 @kernel
-def _repair_one(shape: Polytope, point: Floats, reach: Floats) -> bool:
+def _repair_one(shape: Polytope, point: FloatArray, reach: FloatArray) -> bool:
     """Project, then settle the discrete inputs one by one, letting the others make up for each."""
     low, high = shape.low.copy(), shape.high.copy()
     if not _project(shape, point, low, high, reach):
@@ -130,7 +131,7 @@ def _repair_one(shape: Polytope, point: Floats, reach: Floats) -> bool:
 
 
 @kernel
-def repair(shape: Polytope, points: Floats) -> NDArray[np.bool_]:
+def repair(shape: Polytope, points: FloatArray) -> BoolArray:
     """Move each row, in place, to a nearby point that is allowed. Returns the rows for which that worked."""
     reach = np.empty(len(shape.low))
     for j in range(len(reach)):

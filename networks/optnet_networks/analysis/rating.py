@@ -5,13 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optnet import FloatArray, InputError, Message
+from optnet import BoolArray, FloatArray, InputError, Message
 
 from .contract import Outcomes, ParameterProblem, Proposal, Trials
 from .goals import Targets
-from .region import Floats, Region
+from .region import Region
 
 _TIER = 2000.0
 """More than the span of arcsinh, which keeps the order within a tier without bounding what it ranks."""
@@ -23,14 +22,14 @@ Evaluate = Callable[[Trials[Any]], Outcomes]
 class Rated(NamedTuple):
     """A batch of trials with their outcomes and scores."""
 
-    points: Floats
-    outputs: Floats
-    wanted: Floats
+    points: FloatArray
+    outputs: FloatArray
+    wanted: FloatArray
     """The inputs and outputs that have goals, in the goals' order."""
-    doubt: Floats
-    excess: Floats
+    doubt: FloatArray
+    excess: FloatArray
     """How far outside the trusted region, or inside another proposal's distance; at most 0 if neither."""
-    scores: Floats
+    scores: FloatArray
     work: float
 
     def best(self) -> "Rated":
@@ -60,7 +59,7 @@ class RatingRound(Message):
         names = [*(given.name for given in self.problem.inputs), *self.problem.outputs]
         return [names.index(name) for name in self.problem.goals]
 
-    def outcomes(self, points: Floats, evaluate: Evaluate) -> Outcomes:
+    def outcomes(self, points: FloatArray, evaluate: Evaluate) -> Outcomes:
         """Evaluate rows of inputs that obey the constraints."""
         outcomes = evaluate(Trials(values=points, subject=self.problem.subject))
         expected = (len(points), len(self.problem.outputs))
@@ -71,10 +70,10 @@ class RatingRound(Message):
             )
         return outcomes
 
-    def rate(self, points: Floats, evaluate: Evaluate) -> Rated:
+    def rate(self, points: FloatArray, evaluate: Evaluate) -> Rated:
         return self.rated(points, self.outcomes(points, evaluate))
 
-    def rated(self, points: Floats, outcomes: Outcomes) -> Rated:
+    def rated(self, points: FloatArray, outcomes: Outcomes) -> Rated:
         wanted = np.hstack([points, outcomes.values])[:, self.goal_columns]
         doubt = np.zeros(len(points)) if outcomes.doubt is None else outcomes.doubt
         excess = np.full(len(points), -1.0) if outcomes.excess is None else outcomes.excess
@@ -84,7 +83,7 @@ class RatingRound(Message):
         return Rated(points, outcomes.values, wanted, doubt, excess, self._scores(wanted, doubt, excess), outcomes.work)
 
     def proposal(self, trial: Rated) -> Proposal:
-        met: NDArray[np.bool_] = self.targets.met(trial.wanted[0])
+        met: BoolArray = self.targets.met(trial.wanted[0])
         return Proposal(
             inputs=self.region.named(trial.points[0]),
             outputs=dict(zip(self.problem.outputs, trial.outputs[0].tolist(), strict=True)),
@@ -93,12 +92,12 @@ class RatingRound(Message):
             values=trial.points[0],
         )
 
-    def penalized(self, wanted: Floats, doubt: Floats, excess: Floats) -> Floats:
+    def penalized(self, wanted: FloatArray, doubt: FloatArray, excess: FloatArray) -> FloatArray:
         """The cost, if limits are mere penalties."""
         return self.targets.objective(wanted) + doubt + _PENALTY * (self.targets.miss(wanted) + np.maximum(excess, 0))
 
     @np.errstate(invalid="ignore")  # an infinite output is a failed trial, like NaN
-    def _scores(self, wanted: Floats, doubt: Floats, excess: Floats) -> Floats:
+    def _scores(self, wanted: FloatArray, doubt: FloatArray, excess: FloatArray) -> FloatArray:
         if self.lenient:
             return self.penalized(wanted, doubt, excess)
         targets = self.targets

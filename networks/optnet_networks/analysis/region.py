@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optnet import InputError
+from optnet import BoolArray, FloatArray, InputError, IntArray
 from optnet_nodes.search import BinarySpace, BoxSpace
 
 from .constraints import Constraint
 from .contract import Input, Kind
 
-Floats = NDArray[np.float64]
 _ANCHOR_NODES = 100_000
+_LIMIT_REACHED = 1
 
 
 class Region:
@@ -45,7 +44,7 @@ class Region:
             return BinarySpace(size=len(kinds))
         return BoxSpace(low=low, high=high, kinds=kinds)
 
-    def encode(self, points: Floats) -> Floats:
+    def encode(self, points: FloatArray) -> FloatArray:
         """Rows of inputs as candidates."""
         candidates = np.clip(points, self.low, self.high)
         candidates[:, self.whole] = np.rint(candidates[:, self.whole])
@@ -53,7 +52,7 @@ class Region:
             candidates[:, j] = np.abs(candidates[:, j, None] - steps).argmin(axis=1)
         return candidates[:, self.free]
 
-    def decode(self, candidates: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    def decode(self, candidates: FloatArray) -> tuple[FloatArray, BoolArray]:
         """Candidates as rows of inputs, moved onto the constraints, and the rows for which that was possible."""
         points = np.tile(self.low, (len(candidates), 1))
         points[:, self.free] = candidates
@@ -69,7 +68,7 @@ class Region:
         shape = Polytope(self.weights, self.least, self.most, self.low, self.high, self.whole, allowed)
         return points, repair(shape, points)
 
-    def anchor(self) -> Floats:
+    def anchor(self) -> FloatArray:
         """One row of inputs that obeys everything, or an error that names constraints which conflict."""
         points, allowed = self.decode(self.encode((self.low + self.high)[None] / 2))
         if not allowed[0] and (solution := self._solve(np.arange(len(self.constraints)))) is not None:
@@ -83,21 +82,21 @@ class Region:
         listed = " and ".join(f"'{self.constraints[row]}'" for row in conflict.tolist() or range(len(self.least)))
         raise InputError(f"no inputs within their bounds and fixed values obey {listed}", ("constraints",))
 
-    def distances(self, points: Floats, others: Floats) -> Floats:
+    def distances(self, points: FloatArray, others: FloatArray) -> FloatArray:
         """From each point to each other one. A different category counts as a whole range."""
         spans = np.where(self.low < self.high, self.high - self.low, 1.0)
         differences = points[:, None] - others
         scaled = np.where(self.categorical, differences != 0, differences / spans)
         return np.asarray(np.linalg.norm(scaled * self.importance, axis=-1))
 
-    def named(self, point: Floats) -> dict[str, float | int | str]:
+    def named(self, point: FloatArray) -> dict[str, float | int | str]:
         """A row of inputs as a user writes it."""
         return {
             given.name: given.levels[int(value)] if given.levels else int(value) if given.kind == "integer" else value
             for given, value in zip(self.inputs, point.tolist(), strict=True)
         }
 
-    def _solve(self, rows: NDArray[np.int64]) -> Floats | None:
+    def _solve(self, rows: IntArray) -> FloatArray | None:
         """A point that obeys these constraints, by integer programming, with one bit for each step of an input."""
         from scipy.linalg import block_diag
         from scipy.optimize import Bounds, LinearConstraint, milp
@@ -120,6 +119,8 @@ class Region:
             bounds=bounds,
             options={"node_limit": _ANCHOR_NODES},
         )
+        if found.x is None and found.status == _LIMIT_REACHED:
+            raise InputError("could not tell whether any whole numbers obey the constraints", ("constraints",))
         return None if found.x is None else np.asarray(found.x[:size])
 
 

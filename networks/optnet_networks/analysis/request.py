@@ -41,7 +41,7 @@ class AnalysisProblem(Message):
     group: str | None = None
     """A column: rows with the same value, such as a batch, are held out together."""
     keep_wild: bool = False
-    """Whether to learn from an output that lies many times the others' range away from them."""
+    """Whether to learn from a value that lies many times the others' range away from them."""
     alternatives: NonNegativeInt = Field(3, le=50)
     """How many distinct other proposals to look for."""
     reach: PositiveFloat = 1.0

@@ -1,29 +1,28 @@
 """From a request to checked rows, the inputs as the optimizer takes them, and goals with their scales."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 
-from optnet import FloatArray, InputError, IntArray, Message, unknown
+from optnet import FloatArray, InputError, IntArray, Message
 from optnet_nodes.regression import RegressionProblem, TrainingSet
 from optnet_nodes.regression.encoding import GAP
 from optnet_nodes.regression.preparation import prepare
 from optnet_nodes.tables import Table
-from optnet_nodes.tables.names import counted, matches
+from optnet_nodes.tables.names import counted
 from optnet_nodes.tables.wild import wild_values
 
+from .choices import inputs_of, with_categories
 from .constraints import Constraint
 from .contract import Input
 from .dependence import set_and_measured
 from .goals import Goal
-from .patterns import linear_relations, measured_steps, row_labels
+from .patterns import linear_relations, row_labels
 from .region import Region
 from .request import AnalysisProblem
 from .roles import Roles, assign_roles, spelled_out
 
 _FEWEST_GROUPS = 50
-_SHARE_OF_NONE = 0.2
 
 
 class Study(Message):
@@ -77,15 +76,13 @@ class Study(Message):
 
 def set_up(request: AnalysisProblem) -> Study:
     """Check a request against its table. Every mistake that can be found without fitting a model is found here."""
-    problem, guessed = _with_outputs(_with_categories(spelled_out(request)))
+    problem, wild = _without_wild_values(with_categories(spelled_out(request)))
+    problem, guessed = _with_outputs(problem)
     roles = assign_roles(problem)
-    problem, wild = _without_wild_outputs(problem, roles.outputs)
     training, notes = _training(problem, roles)
     notes += [*guessed, *wild]
     table = training.problem().data
-    inputs = [_input(problem, table, name, training.encoding.levels.get(name)) for name in training.features]
-    steps = measured_steps(table, [each.name for each in inputs if not each.levels])
-    inputs = [_on_steps(problem, each, steps.get(each.name, ())) for each in inputs]
+    inputs = inputs_of(problem, table, training.features, training.encoding.levels)
     if stepped := [each.name for each in inputs if each.steps]:
         notes.append(f"Kept the {counted('input', stepped)} to the measured values; `kinds` can make one real.")
     for name in (name for constraint in problem.constraints for name in constraint.weights if name in table.levels):
@@ -121,40 +118,27 @@ def _with_outputs(problem: AnalysisProblem) -> tuple[AnalysisProblem, list[str]]
     goals = {name: problem.goals[name] for name in roles.outputs}
     if len(goals) < 2 or not any(goal.direction for goal in goals.values()):
         return problem, []
-    tamed, _ = _without_wild_outputs(problem, roles.outputs)
-    training, _ = _training(tamed, Roles(None, roles.outputs[:1], (*roles.named_inputs, *roles.outputs[1:])))
+    training, _ = _training(problem, Roles(None, roles.outputs[:1], (*roles.named_inputs, *roles.outputs[1:])))
     inputs = [name for name in training.features if name not in roles.outputs]
-    settable, notes = set_and_measured(tamed.data, inputs, goals)
+    settable, notes = set_and_measured(problem.data, inputs, goals)
     return problem.replace(outputs=[name for name in roles.outputs if name not in settable]), notes
 
 
-def _with_categories(problem: AnalysisProblem) -> AnalysisProblem:
-    """Turn the numeric columns that `kinds` calls categorical into text."""
+def _without_wild_values(problem: AnalysisProblem) -> tuple[AnalysisProblem, list[str]]:
+    """One mistyped cell would bend every model, stretch its input's range or draw a search for the most to itself."""
+    if problem.keep_wild:
+        return problem, []
     table = problem.data
-    for name, kind in problem.kinds.items():
-        if name in table.levels and kind != "categorical":
-            raise InputError(f"the column {name!r} holds text, so it cannot be {kind}")
-        if name not in table.levels and kind == "categorical":
-            values = table.values.copy()
-            cells = values[:, table.index(name)]
-            known = ~np.isnan(cells)
-            numbers, cells[known] = np.unique(cells[known], return_inverse=True)
-            table = table.replace(values=values, levels=table.levels | {name: tuple(map(_label, numbers))})
-    return problem.replace(data=table)
-
-
-def _without_wild_outputs(problem: AnalysisProblem, outputs: tuple[str, ...]) -> tuple[AnalysisProblem, list[str]]:
-    """One mistyped measurement would bend every model, and draw a search for the maximum to itself."""
-    table, notes = problem.data, []
-    for name in () if problem.keep_wild else outputs:
-        cells = table.values[:, [table.index(name)]]
-        for _, wildest, count, low, high in wild_values(cells, np.fmin.reduce(cells), np.fmax.reduce(cells)):
-            if count <= 1 + len(cells) // 100:
-                values = table.values.copy()
-                values[((cells < low) | (cells > high))[:, 0], table.index(name)] = np.nan
-                table = table.replace(values=values)
-                notes.append(f"Took {wildest:g} in {name!r} for a mistake, and so a gap; keep_wild=true keeps it.")
-    return problem.replace(data=table), notes
+    notes: list[str] = []
+    used = {*(problem.inputs or table.names), *(problem.outputs or ()), *problem.goals}
+    used -= {*table.levels, *table.dates, *problem.exclude, problem.group}
+    values = table.values
+    for column, wildest, count, low, high in wild_values(table.values, np.fmin.reduce(values), np.fmax.reduce(values)):
+        if (name := table.names[column]) in used and count <= 1 + len(values) // 100:
+            values = values if notes else values.copy()
+            values[(values[:, column] < low) | (values[:, column] > high), column] = np.nan
+            notes.append(f"Took {wildest:g} in {name!r} for a mistake, and so a gap; keep_wild=true keeps it.")
+    return problem.replace(data=table.replace(values=values)), notes
 
 
 def _training(problem: AnalysisProblem, roles: Roles) -> tuple[TrainingSet, list[str]]:
@@ -179,76 +163,6 @@ def _training(problem: AnalysisProblem, roles: Roles) -> tuple[TrainingSet, list
     if unsettable and roles.inputs is None:
         notes.append(f"Set aside the {counted('column', unsettable)}: dates and names are not settings.")
     return prepared.training, notes
-
-
-def _input(problem: AnalysisProblem, table: Table, name: str, common: tuple[str, ...] | None) -> Input:
-    if common is not None:
-        # Where many cells are empty, that means "none", which is a choice like any other.
-        none = (GAP,) if np.isnan(table.values[:, table.index(name)]).mean() > _SHARE_OF_NONE else ()
-        return _category(problem, (*table.levels[name], *none), name, common)
-    cells = table.values[:, table.index(name)]
-    cells = cells[~np.isnan(cells)]
-    if not len(cells):
-        raise InputError(f"the input {name!r} has no values")
-    low, high = _range(problem, name, cells.min(), cells.max())
-    whole = (cells == np.rint(cells)).all() and math.ceil(low) <= high
-    return Input(name=name, kind=problem.kinds.get(name, "integer" if whole else "real"), low=low, high=high)
-
-
-def _range(problem: AnalysisProblem, name: str, least: float, most: float) -> tuple[float, float]:
-    """The limits of a numeric input. A value or range under `goals` binds it as exactly as `fixed` and `bounds` do."""
-    bounds = problem.bounds.get(name, (None, None))
-    if len(bounds) != 2:
-        raise InputError(f"the bounds of {name!r} must be [low, high], with null for an end left as measured")
-    goal = problem.goals.get(name)
-    limits = [bounds, (problem.fixed.get(name),) * 2, (goal.low, goal.high) if goal else (None, None)]
-    lows, highs = ([_number(name, end) for end in ends if end is not None] for ends in zip(*limits, strict=True))
-    low, high = max(lows, default=-math.inf), min(highs, default=math.inf)
-    if low > high:
-        raise InputError(f"the input {name!r} cannot be both at least {low:g} and at most {high:g}")
-    return (low if math.isfinite(low) else min(least, high)), (high if math.isfinite(high) else max(most, low))
-
-
-def _number(name: str, given: float | str) -> float:
-    try:
-        if not math.isnan(number := float(given)):
-            return number
-    except ValueError:
-        pass
-    raise InputError(f"the input {name!r} holds numbers, so it cannot be {given!r}")
-
-
-def _category(problem: AnalysisProblem, known: tuple[str, ...], name: str, common: tuple[str, ...]) -> Input:
-    if name in problem.goals:
-        raise InputError(f"the column {name!r} is categorical, so it can have no goal; use fixed or bounds")
-
-    def level(given: float | str | None) -> str:
-        if found := matches(_label(given), known):
-            return known[found[0]]
-        raise InputError(unknown(f"value of {name!r}:", _label(given), known))
-
-    if name in problem.bounds:
-        levels = tuple(dict.fromkeys(map(level, problem.bounds[name])))
-    else:
-        levels = tuple(each for each in common if each in known) or known
-    if name in problem.fixed:
-        if (chosen := level(problem.fixed[name])) not in levels and name in problem.bounds:
-            raise InputError(f"the input {name!r} is fixed at {chosen!r}, which its bounds leave out")
-        levels = (chosen,)
-    if not levels:
-        raise InputError(f"the bounds of {name!r} allow no value")
-    return Input(name=name, kind="categorical", levels=levels)
-
-
-def _label(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
-def _on_steps(problem: AnalysisProblem, given: Input, steps: tuple[float, ...]) -> Input:
-    constrained = any(given.name in constraint.weights for constraint in problem.constraints)
-    if given.name in problem.kinds or given.low == given.high or constrained:
-        return given
-    return given.replace(steps=tuple(step for step in steps if given.low <= step <= given.high))
 
 
 def _units(problem: AnalysisProblem, training: TrainingSet, table: Table) -> IntArray:

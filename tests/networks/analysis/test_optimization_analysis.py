@@ -201,6 +201,12 @@ def test_a_wild_output_is_set_aside():
     assert 7 in set_up(AnalysisProblem(data=frame, goals={"y": "max"}, keep_wild=True)).source_rows
 
 
+def test_a_wild_input_does_not_spoil_the_proposal(analyse):
+    frame = table()
+    frame.loc[7, "a"] = 9999
+    assert smooth(analyse(frame, {"y": 1.1}).inputs) == pytest.approx(1.1, abs=0.05)
+
+
 @pytest.mark.parametrize(
     ("request_", "message"),
     [
