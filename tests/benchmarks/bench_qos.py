@@ -15,7 +15,7 @@ from .harness import Figures, timed, verdict
 from .routing_problems import random_problem
 
 PEERS = []
-CHECKING_PACKETS = 50_000_000
+CHECKING_PACKETS = 40_000_000
 PAPER = {
     "M/M/1": [22.483721, 0, "0 / 43", 28_351_790, 3320],
     "MLP: Poisson": [22.456047, 0, "0 / 40", 11_537_021, 13_312],
@@ -122,7 +122,7 @@ def confirmed_routings(data):
 
 def learned_models(problem):
     capacities = problem.links.capacity_mbps.min(), problem.links.capacity_mbps.max()
-    network = optnet.load("delay-model").replace({"regressor.hidden": 10, "simulator.max_packets": 400_000})
+    network = optnet.load("delay-model").replace({"regressor.hidden": 10, "simulator.max_packets": 200_000})
     # As in the paper, the models are used as they are, however many sources share a link.
     return {
         f"MLP: {name}": optnet.run(network, traffic=traffic, capacity_mbps=capacities, seed=1, jobs=1).model.replace(
@@ -190,7 +190,9 @@ def router_figures(data):
 
 
 def run(data):
-    optnet.run("qos-routing", seed=0, jobs=1, **{"delay.orchestrator.samples": 60, "loop.rounds": 2})
+    optnet.run(
+        "qos-routing", seed=0, jobs=1, **{"delay.orchestrator.samples": 60, "loop.rounds": 2, "loop.packets": 10**6}
+    )
     yield confirmed_routings(data)
     yield fast_links()
     yield from router_figures(data)

@@ -1,6 +1,5 @@
 """Route, replay, correct the model where it was wrong, and route again, until a fresh replay confirms the bounds."""
 
-
 import numpy as np
 from pydantic import Field, PositiveInt
 

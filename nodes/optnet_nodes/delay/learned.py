@@ -75,7 +75,7 @@ class LearnedDelay(DelayModel):
     def obstacle(self) -> str | None:
         """Why a router cannot use this model, if it cannot."""
         if not isinstance(self.regression, MonotoneModel):
-            return f"{self.regression.describe()} gives no derivatives, which the router needs"
+            return f"it gives no derivatives, which the router needs ({self.regression.describe()})"
         guarantee = self.regression.guarantee
         if guarantee.kind == "none" or not set(self.loads) <= set(guarantee.increasing):
             return "it is not known to increase with every class's load"
