@@ -37,7 +37,7 @@ _LEAST_GAIN, _LEAST_COSTLY_GAIN = 0.03, 0.15
 _SHALLOW_STRESS = 1.5
 """One hidden layer cannot follow a soaring target everywhere, and its absolute error is decided at the top."""
 _MOST_MEMBERS = 5
-_MEMBERS_WORK = 1e6
+_MEMBERS_WORK = 1.5e6
 _PROVED_MEMBERS_WORK = 2e6
 _LONE_TRIES, _LONE_WORK = 3, 3e5
 """Under the penalty a network's error depends much on its start, so a lone one is the best of a few."""
@@ -149,7 +149,7 @@ class Fitter:
         few = self.sample.thinned(max(_POWER_ROWS, 50 * self.sample.x.shape[1]), self.rng)
         plain, logarithm = self._transform_errors(few, 1.0, (1.0, 0.0), _LADDER[0], _PILOT_STEPS // 2)
         if logarithm >= _SOARING * plain or optnet.stopping():
-            return 0.0 if logarithm < plain else 1.0
+            return 0.0 if logarithm * (1 + _LEAST_GAIN) < plain else 1.0
         # These two differ only at the top, which the smallest network is too coarse to follow.
         hidden = _LADDER[1] if few.suits_marquardt(_LADDER[1]) else _LADDER[0]
         logarithm, root = self._transform_errors(few, -0.25, (0.0, -0.5), hidden, _PILOT_STEPS)
@@ -162,7 +162,10 @@ class Fitter:
 
         All go on from one network, trained under the power `first`, so that none wins by a lucky start.
         """
-        start = self._pilot(replace(sample, power=first), hidden, False, steps)
+        if sample.suits_marquardt(hidden):
+            start = self._pilot(replace(sample, power=first), hidden, False, steps)
+        else:  # Adam would validate on rows that the first network has seen
+            start, steps = None, _PILOT_STEPS
         samples = [replace(sample, power=power) for power in powers]
         pilots = [(each, self._pilot(each, hidden, False, steps, start)) for each in samples]
         return [_typical(np.append(each.errors(pilot), each.errors(pilot, relative=True))) for each, pilot in pilots]
@@ -252,7 +255,7 @@ class Fitter:
             ):
                 break
         best = sorted(trainers, key=_misfit)[:wanted]
-        return [trainer for trainer in best if self.members or _misfit(trainer) <= _STUCK * _misfit(best[0])]
+        return best if self.members or len(best) < 2 else _unstuck(best)
 
     def _trainers(self, method: Method, hidden: Layers, count: int) -> Iterator[Trainer]:
         """Trained networks, until the second failed proof or an interrupt."""
@@ -290,6 +293,12 @@ def _train(trainer: Trainer, sample: Sample, method: Method, rng: np.random.Gene
     else:
         trainer.train(_FULL_STEPS)
     return True
+
+
+def _unstuck(ranked: list[Trainer]) -> list[Trainer]:
+    """Without the networks that fit far worse than the first. Few rows per weight make that harder to tell."""
+    highest = _STUCK * _misfit(ranked[0]) * np.sqrt(ranked[0].validation()[1])
+    return [trainer for trainer in ranked if _misfit(trainer) <= highest]
 
 
 def _misfit(trainer: Trainer) -> float:

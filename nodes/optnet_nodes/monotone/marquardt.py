@@ -18,6 +18,8 @@ from .residuals import BUCKETS_PER_WEIGHT, Residuals
 _STEPS_PER_ESTIMATE = 4
 _LEAST_GAIN = 5e-4
 """Training ends when the steps between two estimates lower the cost by less than this per residual."""
+_GAIN_BY_CHANCE = 4
+"""And by so much more, times the share of the variance that is noise: late steps on noisy rows fit the noise."""
 _LEAST_NOISE = 1e-4
 _CAUTION = 1.4
 """How many times each degree of freedom counts, since a nonlinear fit uses more than its linearization shows."""
@@ -45,7 +47,7 @@ class Marquardt:
         self._rng = rng
         self._signs = signs
         self._groups = _decay_groups(architecture)
-        self._decay = np.full(architecture.size, 0.1)  # a stronger start kills units before they have found a use
+        self._decay = np.ones(architecture.size)
         self._precision = np.full(architecture.outputs, 10.0)
         self._freedom = 0.0
         self._damping = 1.0
@@ -91,7 +93,8 @@ class Marquardt:
             if step % _STEPS_PER_ESTIMATE == 0:
                 self._estimate_decay(curvature)
                 settled = self._estimate_noise(residuals.squared_errors, len(examples))
-                if (settled and gained < _LEAST_GAIN * examples.targets.size) or optnet.stopping():
+                least = _LEAST_GAIN * examples.targets.size + _GAIN_BY_CHANCE / self._precision.max()
+                if (settled and gained < least) or optnet.stopping():
                     return
                 gained = 0.0
 

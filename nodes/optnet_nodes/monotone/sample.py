@@ -115,10 +115,11 @@ def expected_residuals(trainer: Trainer) -> FloatArray:
 
 def averaging_gain(trainers: list[Trainer], wanted: int) -> float:
     """The share of the squared error that averaging `wanted` networks would save, by how much these disagree."""
-    rows = trainers[0].validation()[0]
+    rows, inflation = trainers[0].validation()
     residuals = np.array([_residuals(trainer, rows) for trainer in trainers])
     disagreement, error = residuals.var(axis=0, ddof=1).mean(axis=1), (residuals.mean(axis=0) ** 2).mean(axis=1)
-    return float((disagreement / (error + 1e-12)).max() * (1 / len(trainers) - 1 / wanted))
+    # The fewer rows per degree of freedom, the more they disagree elsewhere than on their own rows.
+    return float(inflation**4 * (disagreement / (error + 1e-12)).max() * (1 / len(trainers) - 1 / wanted))
 
 
 def _residuals(trainer: Trainer, rows: IntArray) -> Reals:
