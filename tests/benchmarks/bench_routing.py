@@ -123,7 +123,7 @@ def cogentco(data):
             "demands",
             "status",
             "paths",
-            "above the optimum without bounds",
+            "above the lower bound",
             "seconds",
             "peak MB",
             "MB added by the solve",
