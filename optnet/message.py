@@ -124,6 +124,8 @@ def plain(value: Any) -> Any:
             return value
         case Message():
             return value.to_json()
+        case np.ndarray() if value.dtype.kind in "biuf" and np.isfinite(value).all():
+            return value.tolist()
         case np.ndarray() | np.generic():
             return plain(value.tolist())
         case Mapping():

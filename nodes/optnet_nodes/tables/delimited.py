@@ -12,7 +12,7 @@ from optnet.reading import decode
 
 from .body import Plain, read_body
 from .dialect import SEPARATORS, Record, advice, find_separator, records, split, with_plain_lines, without_comments
-from .layout import SAMPLE_ROWS, Top, find_top, top_notes, trimmed
+from .layout import SAMPLE_ROWS, Top, find_top, top_notes, trimmed, units_of
 from .names import counted
 from .settings import TableSettings
 from .sheet import Sheet, check_size
@@ -35,7 +35,7 @@ def read_delimited(content: bytes, name: str, settings: TableSettings, as_writte
     separator = settings.separator or find_separator(text)
     sample = _sample(text, separator, name)
     lines = [record.line for record in sample]
-    top = find_top([record.cells for record in sample], lines, settings)
+    top = find_top(cells := [record.cells for record in sample], lines, settings)
     if not (rows := sample[top.start :]):
         raise InputError(f"{name} has a header but no rows", located=True)
     header = _header(sample, top, comments, separator, name, settings)
@@ -48,7 +48,7 @@ def read_delimited(content: bytes, name: str, settings: TableSettings, as_writte
     if comments:
         notes.append(f"Set aside {counted('line', list(comments))}, as comments.")
     about = f"separated by {SEPARATORS.get(separator, repr(separator))}" if width > 1 else "text"
-    sheet = trimmed(name, header, body.cells, body.lines, notes, about)
+    sheet = trimmed(name, header, units_of(top, cells), body.cells, body.lines, notes, about)
     sheet.decimal, sheet.separator = decimal, separator
     if len(body.short):
         _check_short_rows(sheet, np.intersect1d(body.short, sheet.lines).tolist(), separator, width)

@@ -134,9 +134,16 @@ def _is_units(row: Row, above_values: Row) -> bool:
     beside = Counter(row) - Counter(above_values)
     return (
         any(cell not in GAPS and not cell.startswith("#") for cell in above_values)
+        and not any(cell.startswith("#") and len(cell) > 1 for cell in above_values)  # a spreadsheet's error
         and not any(_HOLDS_A_NUMBER.search(cell) for cell in above_values)
         and all(cell in ("", "-") or cell[0] in "[(" for cell in beside)
     )
+
+
+def units_of(top: Top, rows: Sequence[Row]) -> list[str]:
+    """Per column, the cells between the header and the rows."""
+    between = rows[top.header + 1 : top.start] if top.header is not None else []
+    return [" ".join(filter(None, cells)) for cells in zip_longest(*between, fillvalue="")]
 
 
 def top_notes(top: Top, lines: Sequence[int]) -> list[str]:
@@ -162,7 +169,9 @@ def filled_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
     return body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
 
 
-def trimmed(name: str, header: Row | None, body: pl.DataFrame, lines: Lines, notes: list[str], about: str) -> Sheet:
+def trimmed(
+    name: str, header: Row | None, units: Row, body: pl.DataFrame, lines: Lines, notes: list[str], about: str
+) -> Sheet:
     """The sheet that remains of the cells without empty rows and columns, repeated headers and footers."""
     names = [*(header or ()), *[""] * body.width][: body.width]
     keep = filled_rows(body)
@@ -186,7 +195,8 @@ def trimmed(name: str, header: Row | None, body: pl.DataFrame, lines: Lines, not
         notes.append(f"Set aside {blank:,} empty {'column' if blank == 1 else 'columns'} without a name.")
     columns = body.get_columns()
     labels = None if header is None else [names[position] for position in used]
-    return Sheet(name, labels, [columns[position] for position in used], lines, about, notes)
+    units = tuple(units[position] if position < len(units) else "" for position in used) if units else ()
+    return Sheet(name, labels, [columns[position] for position in used], lines, about, notes, units)
 
 
 def _repeated_headers(names: Row, body: pl.DataFrame) -> Lines:

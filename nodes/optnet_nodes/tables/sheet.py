@@ -45,6 +45,8 @@ class Sheet:
     """Each row's line in the file. A table from memory has none."""
     about: str = ""
     notes: list[str] = field(default_factory=list)
+    units: tuple[str, ...] = ()
+    """Per column, what stands between its name and its values; none if no row does."""
     decimal: str | None = None
     """The decimal mark that the file's first rows prove."""
     separator: str | None = None

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +13,7 @@ import polars as pl
 
 from optnet import InputError, unknown
 
-from .layout import SAMPLE_ROWS, filled_rows, find_top, stripped, top_notes, trimmed
+from .layout import SAMPLE_ROWS, filled_rows, find_top, stripped, top_notes, trimmed, units_of
 from .names import listed, matches
 from .settings import TableSettings
 from .sheet import Sheet
@@ -20,6 +21,7 @@ from .spelling import decimal_mark
 
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_SHEET_CELLS = 100_000_000
+_SHEETS = "xl/worksheets/"
 
 
 def sheets_of(content: bytes, name: str) -> list[str]:
@@ -50,7 +52,7 @@ def read_workbook(content: bytes, name: str, settings: TableSettings) -> Sheet:
     start = rows[top.start] if top.start < len(rows) else rows[-1] + 1
     header = None if top.header is None else sample[top.header]
     lines = np.arange(start, rows[-1] + 1) + 1
-    sheet = trimmed(name, header, cells[start : rows[-1] + 1], lines, notes, f"sheet {title!r}")
+    sheet = trimmed(name, header, units_of(top, sample), cells[start : rows[-1] + 1], lines, notes, f"sheet {title!r}")
     sheet.decimal = decimal
     return sheet
 
@@ -60,8 +62,9 @@ def _opened(content: bytes, name: str) -> Iterator[fastexcel.ExcelReader]:
     try:
         if content.startswith(b"PK"):
             _check_unpacked_size(content, name)
+            content = _with_errors_as_text(content)
         yield fastexcel.read_excel(content)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"cannot read {name} as a workbook; is it damaged or locked? ({cause})", located=True
@@ -74,7 +77,7 @@ def _check_unpacked_size(content: bytes, name: str) -> None:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB", located=True)
         for entry in archive.namelist():
-            if entry.startswith("xl/worksheets/"):
+            if entry.startswith(_SHEETS):
                 with archive.open(entry) as file:
                     corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', file.read(4096))
                 columns = (
@@ -86,6 +89,17 @@ def _check_unpacked_size(content: bytes, name: str) -> None:
                         f"{MAX_SHEET_CELLS:,} cells; delete the rows and columns beyond the table",
                         located=True,
                     )
+
+
+def _with_errors_as_text(content: bytes) -> bytes:
+    """The library would read #REF! as an empty cell, and a matrix would silently lose that demand."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if not any(b' t="e"' in archive.read(entry) for entry in archive.namelist() if entry.startswith(_SHEETS)):
+            return content
+        with zipfile.ZipFile(rewritten := io.BytesIO(), "w") as copy:
+            for entry in archive.namelist():
+                copy.writestr(entry, re.sub(rb'(<(?:\w+:)?c [^>]*?\bt=)"e"', rb'\1"str"', archive.read(entry)))
+    return rewritten.getvalue()
 
 
 def _load(book: fastexcel.ExcelReader, title: str, kind: fastexcel.DType) -> pl.DataFrame:

@@ -160,3 +160,12 @@ def test_an_opendocument_sheet(tmp_path):
     table = read_table(tmp_path / "flows.ods")
     assert (table.names, table.levels) == (("site", "flow"), {"site": ("Bern", "Oslo")})
     assert table.values.tolist() == [[1, 0.1234567890123], [0, 2]]
+
+
+def test_a_workbooks_error_cell_is_a_gap_that_keeps_its_text(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "b"], [1, 5], [2, "#REF!"], [3, 0.25]]:
+        book.active.append(row)
+    book.save(tmp_path / "broken.xlsx")
+    assert read_sheet(tmp_path / "broken.xlsx").text(1) == ["5", "#REF!", "0.25"]
+    np.testing.assert_equal(read_table(tmp_path / "broken.xlsx").values[:, 1], [5, np.nan, 0.25])

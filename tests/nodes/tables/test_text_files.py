@@ -223,3 +223,10 @@ def test_the_fast_parser_agrees_with_the_csv_module(save, pieces, spaces):
 
 def test_a_last_row_of_tiny_numbers_is_no_total(read):
     assert len(read("charge,mass\n" + "".join(f"{n}e-19,{n}e-27\n" for n in range(1, 9))).values) == 8
+
+
+def test_a_row_of_units_is_kept_beside_the_names_and_a_row_of_errors_is_data(tmp_path):
+    (file := tmp_path / "links.csv").write_text("from,to,capacity,delay\n,,Gbit/s,us\na,b,1,2\nb,c,3,4\n")
+    assert read_sheet(file).units == ("", "", "Gbit/s", "us")
+    file.write_text(",Zürich,Bern,Oslo\nZürich,-,,#REF!\nBern,1,-,2\nOslo,3,4,-\n")
+    assert (read_sheet(file).units, read_sheet(file).height) == ((), 3)
