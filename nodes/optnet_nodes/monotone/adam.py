@@ -49,7 +49,8 @@ class Adam:
 
     def resume(self, state: FloatArray) -> None:
         """Go on, slowly, from what another trainer learned on most of these rows."""
-        self.weights, self._rate = state[: self.architecture.size], _LAST_RATE
+        weights = state[: self.architecture.size]
+        self.weights, self._rate = np.where(self.signs * weights < 0, 0, weights), _LAST_RATE
 
     def train(self, steps: int, penalty: Penalty | None = None) -> None:
         """Pass over the rows at most `steps` times, slowing down whenever the validation error stalls."""

@@ -60,6 +60,7 @@ class Marquardt:
     def resume(self, state: FloatArray) -> None:
         """Go on from what another trainer learned on most of these rows."""
         self.weights, decay, precision = np.split(state.copy(), [self.architecture.size, 2 * self.architecture.size])
+        self.weights[self._signs * self.weights < 0] = 0
         if len(decay):
             self._decay, self._precision, self._begun = decay, precision, True
 

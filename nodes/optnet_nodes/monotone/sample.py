@@ -17,6 +17,7 @@ from .perceptron import Perceptron
 from .propagation import Pass
 from .transform import Transform
 
+Layers: TypeAlias = tuple[int, ...]
 Trainer: TypeAlias = Marquardt | Adam
 _MARGIN = 0.05
 """How far past the data, as a share of each input's range, the network itself is used."""
@@ -68,13 +69,13 @@ class Sample:
     def take(self, kept: IntArray) -> "Sample":
         return replace(self, x=self.x[kept], y=self.y[kept], units=self.units[kept])
 
-    def architecture(self, hidden: tuple[int, ...]) -> Architecture:
+    def architecture(self, hidden: Layers) -> Architecture:
         return Architecture(self.x.shape[1], hidden, self.y.shape[1])
 
-    def suits_marquardt(self, hidden: tuple[int, ...]) -> bool:
+    def suits_marquardt(self, hidden: Layers) -> bool:
         return suits_marquardt(self.architecture(hidden), len(self.x))
 
-    def trainer(self, hidden: tuple[int, ...], constrained: bool, rng: np.random.Generator) -> Trainer:
+    def trainer(self, hidden: Layers, constrained: bool, rng: np.random.Generator) -> Trainer:
         """A new network, with the optimizer that suits its size."""
         architecture = self.architecture(hidden)
         signs = architecture.signs(self.directions) if constrained else np.zeros(architecture.size)
@@ -111,6 +112,16 @@ def expected_residuals(trainer: Trainer) -> FloatArray:
     """Each output's expected mean absolute residual on new rows."""
     rows, inflation = trainer.validation()
     return np.asarray(inflation * np.abs(_residuals(trainer, rows)).mean(axis=1), np.float64)
+
+
+def misfit(trainer: Trainer) -> float:
+    """The error in the units of training, which compares networks under one transform and is less noisy."""
+    return typical(expected_residuals(trainer))
+
+
+def typical(errors: FloatArray) -> float:
+    """The geometric mean, in which every target counts alike whatever its unit."""
+    return float(np.exp(np.log(errors + np.finfo(np.float64).tiny).mean()))
 
 
 def averaging_gain(trainers: list[Trainer], wanted: int) -> float:

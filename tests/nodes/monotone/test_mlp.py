@@ -6,6 +6,7 @@ import optnet
 from optnet.testing import check_node
 from optnet_nodes import MonotoneMLP
 from optnet_nodes.monotone import enforcement, marquardt
+from optnet_nodes.monotone.sample import Sample
 
 
 def uniform(rows, names, seed=0):
@@ -181,6 +182,18 @@ def test_the_refit_goes_on_from_the_tested_networks_unless_the_test_rows_change_
     errors = [np.abs(result.model.predict(table) - truth).mean() for result in (tested, whole)]
     assert errors[0] < max(0.02, 1.5 * errors[1])
     assert surprise or tested.work < whole.work / 2
+
+
+@pytest.mark.parametrize("most_step_work", [0, 1e9])
+def test_a_trainer_keeps_its_signs_whatever_it_goes_on_from(most_step_work, monkeypatch):
+    """A refit that finds no proof goes on, by construction, from networks whose signs were free."""
+    monkeypatch.setattr(marquardt, "_MOST_STEP_WORK", most_step_work)
+    rng, directions = np.random.default_rng(0), np.array([1, -1])
+    sample = Sample(rng.normal(size=(50, 2)), rng.normal(size=(50, 1)), directions, np.arange(50))
+    free, constrained = (sample.trainer((4, 3), fixed, rng) for fixed in (False, True))
+    constrained.resume(free.state())
+    signs = free.architecture.signs(directions)
+    assert (signs * free.weights).min() < 0 <= (signs * constrained.weights).min()
 
 
 def test_four_rows_are_enough():
