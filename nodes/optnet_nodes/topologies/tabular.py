@@ -28,6 +28,7 @@ _SPEED_UNITS = {
     for prefix, factor in {"": 1e-6, "k": 1e-3, "m": 1.0, "g": 1e3, "t": 1e6}.items()
     for spelling in ("bps", "bits", "bit", "bitps", "bs")
 }
+_BYTES = r"[kKMGT]B(/s|ps)"
 _TIME_UNITS = {"ms": 1.0, "msec": 1.0, "us": 1e-3, "usec": 1e-3, "μs": 1e-3, "s": 1e3, "sec": 1e3}
 
 
@@ -138,7 +139,7 @@ def _numbers(sheet: "Sheet", position: int) -> FloatArray:
 
 def _recognized(sheet: "Sheet", part: str) -> tuple[dict[str, tuple[int, float]], list[str]]:
     """Each field's column and its factor to our unit, and notes on how the headers were understood."""
-    plain = [re.sub(r"[\W_]+", "", header.casefold()) for header in sheet.names]
+    plain = list(map(_letters, sheet.names))
     columns: dict[str, tuple[int, float]] = {}
     renamed = []
     for field, column in _COLUMNS[part].items():
@@ -152,9 +153,7 @@ def _recognized(sheet: "Sheet", part: str) -> tuple[dict[str, tuple[int, float]]
             first, second = (sheet.names[at] for at in best[:2])
             raise _error(sheet, f"the columns {first!r} and {second!r} could both be {field}; rename one")
         for at in best:
-            if units and re.search(r"[kKMGT]B(/s|ps)", sheet.names[at]):
-                raise _error(sheet, f"the column {sheet.names[at]!r} seems to be in bytes; give it as {field}")
-            columns[field] = at, units.get(found[at], 1.0)
+            columns[field] = at, _factor(sheet, at, column, found[at])
             renamed += [] if exact else [f"{sheet.names[at]!r} as {field}"]
     used = {at for at, _ in columns.values()}
     ignored = [header for at, header in enumerate(sheet.names) if at not in used]
@@ -164,6 +163,25 @@ def _recognized(sheet: "Sheet", part: str) -> tuple[dict[str, tuple[int, float]]
     done = {"read": renamed, "ignored": list(map(repr, ignored))}
     remarks = [f"{verb} {', '.join(headers)}" for verb, headers in done.items() if headers]
     return columns, [f"{Path(sheet.name).name}: {'; '.join(remarks)}."] if remarks else []
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _factor(sheet: "Sheet", at: int, column: _Column, named: str | None) -> float:
+    """From a column's unit to ours. Its header has `named` the unit, or else a row below the header may give it."""
+    name, below = sheet.names[at], sheet.units[at] if sheet.units else ""
+    if column.text and below[:1].isalnum():
+        raise _error(sheet, f"cannot tell whether the row with {below!r} holds units or data; give it a number")
+    if not column.units:
+        return 1.0
+    if re.search(_BYTES, f"{name} {below}"):
+        raise _error(sheet, f"the column {name!r} seems to be in bytes; give it in bits, as in Mbit/s")
+    factors = {column.units.get(unit) for unit in (named, _letters(below)) if unit}
+    if None in factors or len(factors) > 1:
+        raise _error(sheet, f"the unit {below!r} under {name!r} is unknown, or not the header's")
+    return next(iter(factors), None) or 1.0
 
 
 def _check_ignored(sheet: "Sheet", ignored: list[str], absent: list[str]) -> None:
@@ -224,14 +242,19 @@ def _matrix_rows(sheet: "Sheet", nodes: Sequence[str]) -> Rows:
         if names.find(sheet.names[position]) is None:
             raise _error(sheet, f"in the header: {unknown('node', sheet.names[position], nodes)}")
     sources = sheet.text(0) if labelled else sheet.names
-    rates = np.column_stack([_numbers(sheet, position) for position in positions])
+    corner = re.search(r"(?i)(?<![a-z])([kmgt](bit|b/s|bps)|bit/s|bps)", sheet.names[0]) if labelled else None
+    if corner and re.search(_BYTES, sheet.names[0]):
+        raise _error(sheet, "the matrix seems to be in bytes; give it in bits, as in Mbit/s")
+    rate, named = _COLUMNS["demands"]["rate_mbps"], corner and _letters(corner[0])
+    rates = np.column_stack([_numbers(sheet, at) * _factor(sheet, at, rate, named) for at in positions])
     rates[[is_total(source) for source in sources]] = math.nan
     rows, columns = np.nonzero(np.nan_to_num(rates))
     entries = [
         {"source": sources[row], "target": sheet.names[positions[column]], "rate_mbps": rate}
         for row, column, rate in zip(rows.tolist(), columns.tolist(), rates[rows, columns].tolist(), strict=True)
     ]
-    note = f"{Path(sheet.name).name} was read as a matrix in Mbit/s, with a row per source and a column per target."
+    unit = "its own unit" if corner or sheet.units else "Mbit/s"
+    note = f"{Path(sheet.name).name} was read as a matrix in {unit}, with a row per source and a column per target."
     return Rows(entries, lambda entry: sheet.place(int(rows[entry])), (*sheet.notes, note))
 
 

@@ -116,3 +116,30 @@ def test_mistakes_name_their_line_or_column(write, links, demands, message):
 def test_a_failed_formula_drops_neither_a_demand_nor_a_bound(write, table):
     with pytest.raises(InputError, match=r"demands\.csv:[24]: .* is the spreadsheet error #"):
         read_problem(write("links.csv", LINKS), demands=write("demands.csv", table))
+
+
+UNITS_BELOW = "source,target,capacity,latency\n,,Gbit/s,us\na,b,10,200\nb,a,2.5,40\n"
+
+
+def test_units_in_a_row_below_the_header(write):
+    links = read_problem(write("links.csv", UNITS_BELOW), demands=[]).links
+    assert (links.capacity_mbps.tolist(), links.propagation_ms.tolist()) == ([10_000, 2500], [0.2, 0.04])
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (UNITS_BELOW.replace("Gbit/s", "GB/s"), "in bytes"),
+        (UNITS_BELOW.replace("Gbit/s", "lanes"), "the unit 'lanes' under 'capacity' is unknown"),
+        (UNITS_BELOW.replace("capacity", "capacity_mbps"), "not the header's"),
+        ("source,target,capacity\ncore,edge,\n1,2,100\n2,3,40\n3,core,40\n", "'core' holds units or data"),
+    ],
+)
+def test_a_doubtful_row_of_units_is_refused(write, table, cause):
+    with pytest.raises(InputError, match=cause):
+        read_problem(write("links.csv", table), demands=[], capacity_mbps=1)
+
+
+def test_a_matrix_with_its_unit_in_the_corner(write):
+    problem = read_problem(write("links.csv", LINKS), demands=write("demands.csv", "Bit rate (Gbit/s)" + MATRIX))
+    assert flows(problem) == [("Zürich -> 007", 12_500), ("007 -> NA", 3000)]
