@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optnet_nodes.delay.contract import Floats
+from optnet import FloatArray
 from optnet_nodes.delay.formulas import PriorityDelay, packet_kbits
 from optnet_nodes.queueing import Replay
 from optnet_nodes.queueing.intervals import TRUSTED_MEMORIES
@@ -79,7 +79,7 @@ class Budget:
         """From the longest to the shortest, by halves."""
         return [self.longest >> halvings for halvings in range((self.longest // self.shortest).bit_length())]
 
-    def margins(self, packets: int) -> Floats:
+    def margins(self, packets: int) -> FloatArray:
         """The headroom that each known path needs, if a replay of this length is to confirm it."""
         errors = (self._needed_errors(_LOOKS) + _SPARE_ERRORS) * self.corrections.scatter / np.sqrt(packets)
         return np.asarray(np.minimum(_LEAST_MARGIN + errors, _WIDEST_MARGIN))

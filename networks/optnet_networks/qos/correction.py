@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from optnet import FloatArray
 from optnet_nodes.delay import CorrectedDelay, DelayModel
-from optnet_nodes.delay.contract import Floats
 from optnet_nodes.queueing import Replay
 from optnet_nodes.routing import Routing, RoutingRequest
 
@@ -32,10 +32,10 @@ PathKey = tuple[int, tuple[int, ...]]
 class _Belief:
     """Kalman filters, one for each logarithm of a simulated delay over the model's."""
 
-    mean: Floats
-    variance: Floats
+    mean: FloatArray
+    variance: FloatArray
 
-    def update(self, where: NDArray[np.int64] | slice, seen: Floats, noise: Floats) -> None:
+    def update(self, where: NDArray[np.int64] | slice, seen: FloatArray, noise: FloatArray) -> None:
         usable, noise = np.isfinite(seen) & np.isfinite(noise), np.maximum(noise, _LEAST_NOISE)
         gain = np.where(usable, self.variance[where] / (self.variance[where] + noise**2), 0.0)
         self.mean[where] += gain * (np.where(usable, seen, 0.0) - self.mean[where])
@@ -97,12 +97,12 @@ class Corrections:
         """The model with the links' factors."""
         return CorrectedDelay(base=self.model, factors=np.exp(self.links.mean))
 
-    def headroom(self) -> Floats:
+    def headroom(self) -> FloatArray:
         """For each known path, the logarithm of what its bound allows over what it is believed to take."""
         with np.errstate(divide="ignore"):
             return np.log(self._allowed() / self._along(self.modelled)) - self.paths.mean
 
-    def next_request(self, margins: Floats, settled: bool) -> RoutingRequest:
+    def next_request(self, margins: FloatArray, settled: bool) -> RoutingRequest:
         """A request to improve the present routing, keeping this much headroom on each known path.
 
         Once it is `settled`, a path that it does not use must promise far less delay than its bound allows.
@@ -121,7 +121,7 @@ class Corrections:
         problem = problem.replace(demands=problem.demands.replace(max_delay_ms=cautious))
         return self.request.replace(problem=problem, model=model, start=start)
 
-    def towards(self, proposed: Routing, margins: Floats) -> Routing:
+    def towards(self, proposed: Routing, margins: FloatArray) -> Routing:
         """The routing to replay next: the proposed one or, if it undoes the last move, one part of the way there.
 
         Corrections mend a model's values, not its slopes. Where those are too flat, full steps swing for ever.
@@ -152,7 +152,7 @@ class Corrections:
         fits = (blend.loads(problem).sum(axis=1) < problem.links.capacity_mbps).all()
         return blend if fits else proposed.replace(max_delay_ms=None)
 
-    def _bounds(self, margins: Floats) -> Floats:
+    def _bounds(self, margins: FloatArray) -> FloatArray:
         """For each known path, the delay under the corrected model at which it has this much headroom."""
         model = self.corrected()
         queueing = self._along(self.modelled * model.factors) * np.exp(self.headroom() - margins)
@@ -160,14 +160,14 @@ class Corrections:
         empty = self._along(model.on(self.problem)(np.zeros(model.factors.shape))[0])
         return self._propagation() + np.maximum(queueing, 1.005 * empty)
 
-    def _along(self, delays: Floats) -> Floats:
+    def _along(self, delays: FloatArray) -> FloatArray:
         """Each known path's sum, kept above zero for a path without links."""
         return np.maximum(self.known.along(self.problem, delays), 1e-30)
 
-    def _propagation(self) -> Floats:
+    def _propagation(self) -> FloatArray:
         return self.known.along(self.problem, self.problem.links.propagation_ms[:, None])
 
-    def _allowed(self) -> Floats:
+    def _allowed(self) -> FloatArray:
         return np.maximum(self.known.bounds(self.problem) - self._propagation(), 1e-12)
 
 
@@ -177,7 +177,7 @@ def _keys(routing: Routing) -> list[PathKey]:
     return [(demand, tuple(links[a:b])) for demand, (a, b) in zip(routing.demand.tolist(), spans, strict=True)]
 
 
-def _routing(keys: list[PathKey], rates: Floats) -> Routing:
+def _routing(keys: list[PathKey], rates: FloatArray) -> Routing:
     return Routing(
         demand=np.array([demand for demand, _ in keys]),
         rate_mbps=rates,

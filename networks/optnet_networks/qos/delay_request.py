@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from optnet import Message
-from optnet_nodes.queueing.interface import Positive, TrafficInput
+from optnet_nodes.queueing.interface import TrafficInput
 from optnet_nodes.queueing.simulator import PacketScale
 from optnet_nodes.regression import Columns
 from optnet_nodes.routing import Routing
 from optnet_nodes.tables import TableInput
 from optnet_nodes.topologies.problem import CLASSES, RoutingProblem, Traffic
+from optnet_nodes.topologies.settings import Positive
 
 _MOST_SOURCES = 64
 """More sources than this in one class on one link are nearly Poisson."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optnet_nodes.delay.contract import Floats
+from optnet import FloatArray
 from optnet_nodes.routing import RoutingRequest, RoutingResult
 
 from .budget import Budget
@@ -18,7 +18,7 @@ class Proposal(NamedTuple):
     """A routing, the margins that it was asked to keep, and the length of a replay that they would suit."""
 
     routed: RoutingResult
-    margins: Floats
+    margins: FloatArray
     packets: int
     good_enough: float = np.inf
     """The objective below which the present routing is not worth leaving for this one."""
@@ -34,7 +34,7 @@ def propose(
 ) -> Proposal:
     """A routing with the widest margins that cost no more than `tolerance`, or else one that is less late than now."""
 
-    def keeping(margins: Floats, packets: int = budget.longest, settled: bool = False) -> Proposal:
+    def keeping(margins: FloatArray, packets: int = budget.longest, settled: bool = False) -> Proposal:
         return Proposal(route(corrections.next_request(margins, settled)), margins, packets)
 
     wanted = budget.margins(budget.longest)

@@ -3,13 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from optnet import FloatArray
+
 from ..compiled import kernel
-from .contract import Floats
 
 
 @kernel
 def cobham(
-    loads: Floats, capacity: Floats, rank: NDArray[np.int64], packet: float, delay: Floats, slope: Floats
+    loads: FloatArray,
+    capacity: FloatArray,
+    rank: NDArray[np.int64],
+    packet: float,
+    delay: FloatArray,
+    slope: FloatArray,
 ) -> None:
     """Fill in each class's delay and its slopes. Classes of one rank share a queue, and rank 0 goes first."""
     classes = len(rank)

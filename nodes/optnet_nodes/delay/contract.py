@@ -2,20 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optnet import Message
+from optnet import FloatArray, Message
 
 from ..topologies.problem import RoutingProblem
 
 if TYPE_CHECKING:
     from ..routing.contract import Routing
 
-Floats: TypeAlias = NDArray[np.float64]
-LinkDelays: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+LinkDelays: TypeAlias = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 """From `loads[link, class]` in Mbit/s to `delay[link, class]` in ms and `slope[link, class, loading class]`."""
 
 _QUADRATURE_POINTS = 64
@@ -59,13 +58,18 @@ class DelayModel(Message):
         """The model, adapted to a first routing if it still lacks such constants. Routers ask before they solve."""
         return self
 
-    def integral(self, problem: RoutingProblem, loads: Floats) -> float:
+    def integral(self, problem: RoutingProblem, loads: FloatArray) -> float:
         """The Beckmann objective without propagation: the delays, integrated from the empty network to `loads`."""
         delays = self.on(problem)
-        points, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
+        points, weights = _quadrature()
         return float(
             sum(w / 2 * np.vdot(delays(loads * (p + 1) / 2)[0], loads) for p, w in zip(points, weights, strict=True))
         )
+
+
+@cache
+def _quadrature() -> tuple[FloatArray, FloatArray]:
+    return np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
 
 
 class DelayRequest(Message):

@@ -3,8 +3,10 @@
 import numpy as np
 from pydantic import NonNegativeFloat
 
+from optnet import FloatArray
+
 from ..topologies.problem import BprCosts, RoutingProblem
-from .contract import DelayModel, Floats, LinkDelays
+from .contract import DelayModel, LinkDelays
 
 
 def packet_kbits(problem: RoutingProblem) -> float:
@@ -34,14 +36,14 @@ class MM1Delay(ClasslessFormula):
     def on(self, problem: RoutingProblem) -> LinkDelays:
         packet, capacity = packet_kbits(problem), problem.links.capacity_mbps[:, None]
 
-        def delays(loads: Floats) -> tuple[Floats, Floats]:
+        def delays(loads: FloatArray) -> tuple[FloatArray, FloatArray]:
             spare = capacity - loads
             delay = packet / spare
             return delay, (delay / spare)[:, :, None]
 
         return delays
 
-    def integral(self, problem: RoutingProblem, loads: Floats) -> float:
+    def integral(self, problem: RoutingProblem, loads: FloatArray) -> float:
         return float(-packet_kbits(problem) * np.log1p(-loads[:, 0] / problem.links.capacity_mbps).sum())
 
 
@@ -66,7 +68,7 @@ class PriorityDelay(DelayModel):
         rank = rank if self.strict else np.minimum(rank, 1)
         packet, capacity = packet_kbits(problem), problem.links.capacity_mbps.copy()
 
-        def delays(loads: Floats) -> tuple[Floats, Floats]:
+        def delays(loads: FloatArray) -> tuple[FloatArray, FloatArray]:
             delay, slope = np.empty(loads.shape), np.empty((*loads.shape, len(rank)))
             cobham(np.array(loads, order="C"), capacity, rank, packet, delay, slope)
             return delay, slope
@@ -94,7 +96,7 @@ class BprDelay(ClasslessFormula):
         costs, capacity = self._costs(problem), problem.links.capacity_mbps
         empty, rise = costs.free_flow + costs.fixed, costs.free_flow * costs.b
 
-        def delays(loads: Floats) -> tuple[Floats, Floats]:
+        def delays(loads: FloatArray) -> tuple[FloatArray, FloatArray]:
             # The floor keeps the slope of an empty link finite, and right for a power of 1.
             load = np.maximum(loads[:, 0], 1e-30 * capacity)
             added = rise * (load / capacity) ** costs.power
@@ -102,7 +104,7 @@ class BprDelay(ClasslessFormula):
 
         return delays
 
-    def integral(self, problem: RoutingProblem, loads: Floats) -> float:
+    def integral(self, problem: RoutingProblem, loads: FloatArray) -> float:
         costs, load = self._costs(problem), loads[:, 0]
         added = costs.b * (load / problem.links.capacity_mbps) ** costs.power / (costs.power + 1)
         return float(load @ (costs.free_flow * (1 + added) + costs.fixed))

@@ -15,7 +15,7 @@ from ..routing.contract import Routing
 from ..tables import Table, read_table
 from ..tables.names import folded
 from ..topologies.problem import RoutingProblem, Traffic
-from .contract import DelayModel, Floats, LinkDelays
+from .contract import DelayModel, LinkDelays
 from .formulas import PriorityDelay, packet_kbits
 
 CAPACITY = "capacity_mbps"
@@ -33,7 +33,9 @@ def class_columns(prefix: str, classes: Sequence[str]) -> tuple[str, ...]:
     return tuple(f"{prefix}_{name.lower()}" for name in classes)
 
 
-def concentrations(classes: Sequence[str], links: int, cell: NDArray[np.int64], rate: Floats) -> dict[str, Floats]:
+def concentrations(
+    classes: Sequence[str], links: int, cell: NDArray[np.int64], rate: FloatArray
+) -> dict[str, FloatArray]:
     """Each class's concentration on each link, from each source's rate in its cell, `link * classes + class`."""
     loads, squares = (np.bincount(cell, rate**power, links * len(classes)).reshape(links, -1) for power in (1, 2))
     shares = np.divide(squares, loads**2, out=np.ones(loads.shape), where=loads > 0)
@@ -132,7 +134,7 @@ class LearnedDelay(DelayModel):
             raise InputError(f"the delay model {self.name} gives an empty link no positive delay; add light loads")
         added_transmission = empty * (to_ms - unit_ms[:, None])
 
-        def delays(loads: Floats) -> tuple[Floats, Floats]:
+        def delays(loads: FloatArray) -> tuple[FloatArray, FloatArray]:
             np.multiply(loads, per_mbps, out=points[:, :classes])
             delay, slope = function.evaluate(points, classes)
             delay *= to_ms
@@ -144,7 +146,7 @@ class LearnedDelay(DelayModel):
             return _blended(delays, PriorityDelay().on(problem), np.column_stack(list(self.sharing.values())))
         return delays
 
-    def predict(self, table: Any) -> Floats:
+    def predict(self, table: Any) -> FloatArray:
         """The delays for a table of loads, with a column per class, in the units of the table it learned from."""
         return self.regression.predict(self._completed(read_table(table)))
 
@@ -160,15 +162,17 @@ class LearnedDelay(DelayModel):
         """The traffic that was simulated, if it was On/Off."""
         return self.traffic if self.traffic and self.traffic.model == "on-off" else None
 
-    def _alike_capacity(self, problem: RoutingProblem) -> Floats:
+    def _alike_capacity(self, problem: RoutingProblem) -> FloatArray:
         """For each link, the speed at which the simulated link sent as many packets in an on period."""
         if not self._bursts:
             return problem.links.capacity_mbps
         longer = problem.traffic.on_ms / self._bursts.on_ms if problem.traffic.model == "on-off" else 1.0
         return problem.links.capacity_mbps * longer * self.packet_bytes / problem.packet_bytes
 
-    def _constants(self, capacity: Floats) -> dict[str, Floats]:
-        constants: dict[str, Floats] = dict.fromkeys(class_columns(CONCENTRATION, self.classes), np.ones(len(capacity)))
+    def _constants(self, capacity: FloatArray) -> dict[str, FloatArray]:
+        constants: dict[str, FloatArray] = dict.fromkeys(
+            class_columns(CONCENTRATION, self.classes), np.ones(len(capacity))
+        )
         constants[CAPACITY] = capacity
         if self.traffic:
             constants[BURST] = np.log(self.traffic.on_ms * capacity / (self.packet_bytes * 8 / 1000))
@@ -209,10 +213,10 @@ def _idleness(traffic: Traffic) -> float:
     return traffic.off_ms / traffic.on_ms * (traffic.model == "on-off")
 
 
-def _blended(single: LinkDelays, poisson: LinkDelays, concentration: Floats) -> LinkDelays:
+def _blended(single: LinkDelays, poisson: LinkDelays, concentration: FloatArray) -> LinkDelays:
     """The delays of several sources. Under heavy load, n equal ones add 1/n of what one adds to Poisson traffic's."""
 
-    def delays(loads: Floats) -> tuple[Floats, Floats]:
+    def delays(loads: FloatArray) -> tuple[FloatArray, FloatArray]:
         (delay, slope), (least_delay, least_slope) = single(loads), poisson(loads)
         return (
             least_delay + concentration * (delay - least_delay),
@@ -240,7 +244,7 @@ class CorrectedDelay(DelayModel):
         base, by_class, factors = self.base.on(problem), self.base.by_class, self.factors
         slope_factors = np.repeat(factors[:, :, None], factors.shape[1], axis=2)
 
-        def delays(loads: Floats) -> tuple[Floats, Floats]:
+        def delays(loads: FloatArray) -> tuple[FloatArray, FloatArray]:
             delay, slope = base(loads if by_class else loads.sum(axis=1, keepdims=True))
             return delay * factors, slope * slope_factors
 

@@ -11,11 +11,11 @@ from optnet import Facts, FloatArray, Grid, InputError, Message, Result, serves
 from optnet.result import Block
 
 from ..topologies.problem import CLASSES, Traffic
+from ..topologies.settings import Positive
 from .intervals import Estimate, ratio_estimate
 from .scenario import Discipline, Scenario
 from .simulator import Measurement, Packets, PacketScale, Schedule, Simulator, until_precise
 
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 SourceRates = Annotated[
     tuple[Rate, ...], BeforeValidator(lambda rates: rates if isinstance(rates, list | tuple | np.ndarray) else [rates])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..delay.contract import Floats
+from optnet import FloatArray
 
 SETTLED_MEMORIES = 200
 """In a run of fewer relaxation times, batches are too correlated to give an upper limit."""
@@ -17,13 +17,13 @@ _QUEUE_SKEWNESS = 16
 class Estimate(NamedTuple):
     """Means, their standard errors and their confidence limits."""
 
-    mean: Floats
-    error: Floats
-    low: Floats
-    high: Floats
+    mean: FloatArray
+    error: FloatArray
+    low: FloatArray
+    high: FloatArray
 
 
-def ratio_estimate(totals: Floats, counts: Floats, confidence: float, memories: Floats | float) -> Estimate:
+def ratio_estimate(totals: FloatArray, counts: FloatArray, confidence: float, memories: FloatArray | float) -> Estimate:
     """For each column, the sum of `totals` over that of `counts`, where rows are nearly independent batches.
 
     `memories` is the run's length in relaxation times of the slowest queue behind each column.

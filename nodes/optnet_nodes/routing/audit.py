@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from ..delay.contract import DelayModel, Floats
+from optnet import FloatArray, IntArray
+
+from ..delay.contract import DelayModel
 from ..topologies.problem import RoutingProblem
-from .contract import Blame, Ints, Objective, Routing, RoutingResult
+from .contract import Blame, Objective, Routing, RoutingResult
 
 BOUND_TOLERANCE = 1e-6
 RATE_TOLERANCE = 1e-9
@@ -74,13 +76,13 @@ def link_name(problem: RoutingProblem, link: int) -> str:
     return f"link {link} ({problem.link_name(link)})"
 
 
-def and_others(positions: Ints) -> str:
+def and_others(positions: IntArray) -> str:
     """The end of a message that names only the first of `positions`."""
     return f" (and {len(positions) - 1} more like it)" if len(positions) > 1 else ""
 
 
 def _value(
-    problem: RoutingProblem, model: DelayModel, objective: Objective, loads: Floats, utilization: Floats
+    problem: RoutingProblem, model: DelayModel, objective: Objective, loads: FloatArray, utilization: FloatArray
 ) -> float:
     match objective:
         case "congestion":
@@ -119,7 +121,7 @@ def _unrouted(problem: RoutingProblem, routing: Routing) -> Blame | None:
     return Blame(cause="unrouted", message=message + and_others(short), demands=tuple(short.tolist()))
 
 
-def _overload(problem: RoutingProblem, routing: Routing, utilization: Floats, full: np.ndarray) -> Blame | None:
+def _overload(problem: RoutingProblem, routing: Routing, utilization: FloatArray, full: np.ndarray) -> Blame | None:
     if not full.any():
         return None
     links = np.flatnonzero(full)[np.argsort(-utilization[full])]
@@ -152,7 +154,7 @@ def _broken_limit(problem: RoutingProblem, routing: Routing) -> Blame | None:
 
 
 def _lateness(
-    problem: RoutingProblem, routing: Routing, link_delay: Floats, path_delay: Floats, late: np.ndarray
+    problem: RoutingProblem, routing: Routing, link_delay: FloatArray, path_delay: FloatArray, late: np.ndarray
 ) -> Blame | None:
     if not late.any():
         return None
@@ -170,7 +172,7 @@ def _lateness(
     return Blame(cause="delay", message=message, demands=tuple(demands.tolist()), links=tuple(links.tolist()))
 
 
-def _worst_first(positions: Ints, badness: Floats) -> Ints:
+def _worst_first(positions: IntArray, badness: FloatArray) -> IntArray:
     """The positions whose badness is positive, each once."""
     ranked = positions[np.argsort(-badness, kind="stable")[: np.count_nonzero(badness > 0)]]
     return ranked[np.sort(np.unique(ranked, return_index=True)[1])]

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
 import optnet
@@ -15,11 +14,10 @@ from optnet import FloatArray, Grid, InputError, IntArray, Message, Result, Sect
 from optnet.message import plain
 from optnet.result import Block
 
-from ..delay.contract import DelayModel, Floats
+from ..delay.contract import DelayModel
 from ..topologies.problem import RoutingProblem
 from ..topologies.reading import ProblemInput, default_problem
 
-Ints: TypeAlias = NDArray[np.int64]
 Objective: TypeAlias = Literal["congestion", "total-utilization", "peak-utilization", "equilibrium"]
 Status: TypeAlias = Literal["feasible", "infeasible", "not-found"]
 
@@ -35,28 +33,28 @@ class Routing(Message):
     """A bound per path, in place of its demand's."""
 
     @cached_property
-    def hops(self) -> Ints:
+    def hops(self) -> IntArray:
         """The number of links on each path: none where a demand's source is its target."""
         return np.diff(self.start)
 
-    def loads(self, problem: RoutingProblem, by_class: bool = True) -> Floats:
+    def loads(self, problem: RoutingProblem, by_class: bool = True) -> FloatArray:
         """Mbit/s as `[link, class]`, or with one column for all classes."""
         columns = len(problem.classes) if by_class else 1
         rates = np.repeat(self.rate_mbps, self.hops)
         loads = np.bincount(self._cells(problem, columns), rates, len(problem.links.source) * columns)
         return np.asarray(loads, np.float64).reshape(-1, columns)
 
-    def bounds(self, problem: RoutingProblem) -> Floats:
+    def bounds(self, problem: RoutingProblem) -> FloatArray:
         """Each path's bound in ms."""
         return problem.demands.max_delay_ms[self.demand] if self.max_delay_ms is None else self.max_delay_ms
 
-    def along(self, problem: RoutingProblem, values: Floats) -> Floats:
+    def along(self, problem: RoutingProblem, values: FloatArray) -> FloatArray:
         """Each path's sum of `values[link, class]`, which may have one column for all classes."""
         sums, moving = np.zeros(len(self.demand)), self.hops > 0
         sums[moving] = np.add.reduceat(values.ravel()[self._cells(problem, values.shape[1])], self.start[:-1][moving])
         return sums
 
-    def _cells(self, problem: RoutingProblem, columns: int) -> Ints:
+    def _cells(self, problem: RoutingProblem, columns: int) -> IntArray:
         if columns == 1:
             return self.links
         return self.links * columns + np.repeat(problem.demands.service_class[self.demand], self.hops)

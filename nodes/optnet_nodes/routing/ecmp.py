@@ -7,13 +7,12 @@ import numpy as np
 from pydantic import PositiveInt
 
 import optnet
-from optnet import InputError, serves
+from optnet import FloatArray, InputError, IntArray, serves
 
-from ..delay.contract import Floats
 from ..topologies.problem import RoutingProblem
 from ..topologies.shortest import shortest_trees
 from .audit import DUST_SHARE, and_others, audited, demand_name
-from .contract import Blame, Ints, Routing, RoutingRequest, RoutingResult
+from .contract import Blame, Routing, RoutingRequest, RoutingResult
 from .router import Router
 
 MAX_LISTED_HOPS = 100_000_000
@@ -47,7 +46,7 @@ class ECMP(Router):
         )
         return audited(problem, routing, model, objective, proof=_no_path(problem, stranded))
 
-    def _spread(self, problem: RoutingProblem, link_delay: Floats) -> tuple[Routing, Ints, int]:
+    def _spread(self, problem: RoutingProblem, link_delay: FloatArray) -> tuple[Routing, IntArray, int]:
         """The routing, the demands that have no path, and how many demands' paths are not all listed."""
         from .equal_split import Flows, Paths, next_hops, split
 
@@ -76,7 +75,7 @@ class ECMP(Router):
         owner, share, hops, crossed = map(np.concatenate, zip(*parts, strict=True))
         return _in_demand_order(problem, owner, share, hops, crossed), np.setdiff1d(active, owner), condensed
 
-    def _weights(self, problem: RoutingProblem) -> Floats:
+    def _weights(self, problem: RoutingProblem) -> FloatArray:
         links = problem.links
         if self.weights == "igp" and links.igp_weight is not None:
             weights = links.igp_weight
@@ -92,7 +91,9 @@ class ECMP(Router):
         return np.maximum(weights, _LIGHTEST_WEIGHT * (weights.max(initial=0.0) or 1.0))
 
 
-def _in_demand_order(problem: RoutingProblem, owner: Ints, share: Floats, hops: Ints, crossed: Ints) -> Routing:
+def _in_demand_order(
+    problem: RoutingProblem, owner: IntArray, share: FloatArray, hops: IntArray, crossed: IntArray
+) -> Routing:
     order = np.argsort(owner, kind="stable")
     start = np.append(0, np.cumsum(hops[order]))
     moved = np.repeat((np.cumsum(hops) - hops)[order] - start[:-1], hops[order])
@@ -102,7 +103,7 @@ def _in_demand_order(problem: RoutingProblem, owner: Ints, share: Floats, hops: 
     )
 
 
-def _no_path(problem: RoutingProblem, stranded: Ints) -> Blame | None:
+def _no_path(problem: RoutingProblem, stranded: IntArray) -> Blame | None:
     if not len(stranded):
         return None
     message = f"{demand_name(problem, stranded[0])} has no path{and_others(stranded)}"

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optnet import FloatArray, IntArray
+
 from ..compiled import inlined, kernel
-from ..delay.contract import Floats
 from ..topologies.problem import Links
-from .contract import Ints
 
 _SAME_COST = 1e-13
 
@@ -16,29 +16,29 @@ _SAME_COST = 1e-13
 class NextHops(NamedTuple):
     """The links on shortest paths to a target. Node `n` sends over the arcs from `first[n]` to `first[n + 1]`."""
 
-    first: Ints
-    link: Ints
-    head: Ints
-    nearest_first: Ints
+    first: IntArray
+    link: IntArray
+    head: IntArray
+    nearest_first: IntArray
     target: int
 
 
 class Flows(NamedTuple):
     """The demands for one target."""
 
-    source: Ints
-    service_class: Ints
+    source: IntArray
+    service_class: IntArray
     hops_limited: NDArray[np.bool_]
 
 
 class Paths(NamedTuple):
     """Room for paths. `needed` counts the paths and links offered, so a pass without room measures them."""
 
-    flow: Ints
-    share: Floats
-    hops: Ints
-    links: Ints
-    needed: Ints
+    flow: IntArray
+    share: FloatArray
+    hops: IntArray
+    links: IntArray
+    needed: IntArray
 
     @classmethod
     def room_for(cls, paths: int, links: int) -> "Paths":
@@ -46,7 +46,9 @@ class Paths(NamedTuple):
         return cls(flow, np.empty(paths), hops, crossed, np.zeros(2, np.int64))
 
 
-def next_hops(links: Links, weights: Floats, transit: NDArray[np.bool_], distance: Floats, target: int) -> NextHops:
+def next_hops(
+    links: Links, weights: FloatArray, transit: NDArray[np.bool_], distance: FloatArray, target: int
+) -> NextHops:
     here, there = distance[links.source], distance[links.target]
     shortest = np.isfinite(here) & (there + weights <= here * (1 + _SAME_COST))
     shortest &= (there < here) & (transit[links.target] | (links.target == target))
@@ -57,7 +59,7 @@ def next_hops(links: Links, weights: Floats, transit: NDArray[np.bool_], distanc
 
 
 @kernel
-def split(graph: NextHops, flows: Flows, lengths: Floats, most: int, dust: float, paths: Paths) -> int:
+def split(graph: NextHops, flows: Flows, lengths: FloatArray, most: int, dust: float, paths: Paths) -> int:
     """Offer every flow's paths to `paths`, and count the flows whose paths had to be condensed.
 
     `lengths` has a row of link delays per class, and last a row of ones.
@@ -82,7 +84,7 @@ def split(graph: NextHops, flows: Flows, lengths: Floats, most: int, dust: float
 
 
 @kernel
-def _count_paths(graph: NextHops) -> tuple[Floats, Floats]:
+def _count_paths(graph: NextHops) -> tuple[FloatArray, FloatArray]:
     """From each node: how many paths there are, and the share of the thinnest."""
     count, thinnest = np.empty(len(graph.nearest_first)), np.empty(len(graph.nearest_first))
     for node in graph.nearest_first:
@@ -99,7 +101,7 @@ def _degree(graph: NextHops, node: int) -> int:
 
 
 @kernel
-def _list_all(graph: NextHops, source: int, flow: int, walk: Ints, paths: Paths) -> None:
+def _list_all(graph: NextHops, source: int, flow: int, walk: IntArray, paths: Paths) -> None:
     """Go through the paths like an odometer, the last choice turning fastest."""
     hops, node = 0, source
     while True:
@@ -120,7 +122,7 @@ def _list_all(graph: NextHops, source: int, flow: int, walk: Ints, paths: Paths)
 
 
 @kernel
-def _arc_shares(graph: NextHops, source: int, shares: Floats) -> None:
+def _arc_shares(graph: NextHops, source: int, shares: FloatArray) -> None:
     arriving = np.zeros(len(graph.nearest_first))
     arriving[source] = 1.0
     for rank in range(len(arriving) - 1, -1, -1):
@@ -131,7 +133,7 @@ def _arc_shares(graph: NextHops, source: int, shares: Floats) -> None:
 
 
 @kernel
-def _longest_walk(graph: NextHops, source: int, length: Floats, walk: Ints) -> int:
+def _longest_walk(graph: NextHops, source: int, length: FloatArray, walk: IntArray) -> int:
     longest, best = np.zeros(len(walk)), np.empty(len(walk), np.int64)
     for node in graph.nearest_first:
         for arc in range(graph.first[node], graph.first[node + 1]):
@@ -147,7 +149,7 @@ def _longest_walk(graph: NextHops, source: int, length: Floats, walk: Ints) -> i
 
 @kernel
 def _peel_the_rest(
-    graph: NextHops, source: int, walk: Ints, left: Floats, dust: float, flow: int, paths: Paths
+    graph: NextHops, source: int, walk: IntArray, left: FloatArray, dust: float, flow: int, paths: Paths
 ) -> None:
     """Each path empties an arc, so there are no more paths than arcs."""
     hops = _widest_walk(graph, source, left, dust, walk)
@@ -157,7 +159,7 @@ def _peel_the_rest(
 
 
 @kernel
-def _widest_walk(graph: NextHops, source: int, left: Floats, dust: float, walk: Ints) -> int:
+def _widest_walk(graph: NextHops, source: int, left: FloatArray, dust: float, walk: IntArray) -> int:
     """Follow the largest shares that are left, backing out of dead ends. Gives 0 once only dust leads on."""
     hops, node = 0, source
     while node != graph.target:
@@ -178,7 +180,7 @@ def _widest_walk(graph: NextHops, source: int, left: Floats, dust: float, walk: 
 
 
 @kernel
-def _bottleneck(walk: Ints, hops: int, left: Floats) -> float:
+def _bottleneck(walk: IntArray, hops: int, left: FloatArray) -> float:
     least = 1.0
     for hop in range(hops):
         least = min(least, left[walk[hop]])
@@ -186,14 +188,14 @@ def _bottleneck(walk: Ints, hops: int, left: Floats) -> float:
 
 
 @kernel
-def _peel(graph: NextHops, walk: Ints, hops: int, left: Floats, share: float, flow: int, paths: Paths) -> None:
+def _peel(graph: NextHops, walk: IntArray, hops: int, left: FloatArray, share: float, flow: int, paths: Paths) -> None:
     for hop in range(hops):
         left[walk[hop]] -= share
     _record(graph, walk, hops, share, flow, paths)
 
 
 @kernel
-def _record(graph: NextHops, walk: Ints, hops: int, share: float, flow: int, paths: Paths) -> None:
+def _record(graph: NextHops, walk: IntArray, hops: int, share: float, flow: int, paths: Paths) -> None:
     path, start = paths.needed[0], paths.needed[1]
     paths.needed[0], paths.needed[1] = path + 1, start + hops
     if path < len(paths.flow) and start + hops <= len(paths.links):

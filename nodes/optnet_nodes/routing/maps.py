@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from optnet import Chart
+from optnet import Chart, FloatArray, IntArray
 
-from ..delay.contract import Floats
 from ..topologies.layout import drawing_places
-from .contract import Ints, RoutingResult
+from .contract import RoutingResult
 
 MAX_LINKS = 10_000
 MAX_HOVER_LABELS = 1500
@@ -70,7 +69,7 @@ def utilization_map(result: RoutingResult, demands: Sequence[int]) -> Chart:
     )
 
 
-def _demand_traces(result: RoutingResult, demand: int, places: Floats, middles: Floats) -> list[Trace]:
+def _demand_traces(result: RoutingResult, demand: int, places: FloatArray, middles: FloatArray) -> list[Trace]:
     problem, routing, traces = result.problem, result.routing, list[Trace]()
     paths = np.arange(*np.searchsorted(routing.demand, [demand, demand + 1]))
     for turn, path in enumerate(paths[np.argsort(-routing.rate_mbps[paths], kind="stable")][:MAX_PATHS_SHOWN]):
@@ -85,7 +84,7 @@ def _demand_traces(result: RoutingResult, demand: int, places: Floats, middles: 
     return [*traces, _points(places[ends], [problem.nodes[node] for node in ends], marker)]
 
 
-def _middles(places: Floats, source: Ints, target: Ints) -> Floats:
+def _middles(places: FloatArray, source: IntArray, target: IntArray) -> FloatArray:
     """Where each link meets its opposite. Parallel links bend apart."""
     order = np.lexsort((target, source))
     pairs = (source << 32 | target)[order]
@@ -97,13 +96,13 @@ def _middles(places: Floats, source: Ints, target: Ints) -> Floats:
     return np.asarray((places[source] + places[target]) / 2 + across * bend[:, None])
 
 
-def _lines(corners: list[Floats], name: str, line: Trace) -> Trace:
+def _lines(corners: list[FloatArray], name: str, line: Trace) -> Trace:
     """One broken line through the corners for each of their rows."""
     x, y = np.stack([*corners, np.full_like(corners[0], np.nan)], axis=1).reshape(-1, 2).round(4).T
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": line, "hoverinfo": "skip"}
 
 
-def _points(places: Floats, labels: list[str], marker: Trace) -> Trace:
+def _points(places: FloatArray, labels: list[str], marker: Trace) -> Trace:
     x, y = places.round(4).T
     look = {"type": "scatter", "mode": "markers", "marker": marker, "hoverinfo": "text", "showlegend": False}
     return look | {"x": x, "y": y, "text": labels}

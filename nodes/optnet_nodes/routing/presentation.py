@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from optnet import Chart, Facts, Grid, Section
+from optnet import Chart, Facts, FloatArray, Grid, IntArray, Section
 from optnet.result import Block
 
-from ..delay.contract import Floats
-from .contract import Ints, RoutingResult
+from .contract import RoutingResult
 from .maps import utilization_map
 
 MAX_POINTS = 3000
@@ -128,7 +127,7 @@ def delay_chart(result: RoutingResult) -> Chart:
     return Chart(f"Delay against bound{some}", traces, f"bound{unit}", f"path delay{unit}")
 
 
-def _thinned(ranked: Ints) -> Ints:
+def _thinned(ranked: IntArray) -> IntArray:
     """At most `MAX_POINTS`: the first third of them from the front, and the others evenly from the rest."""
     if len(ranked) <= MAX_POINTS:
         return ranked
@@ -148,13 +147,13 @@ def _unit(result: RoutingResult, unit: str) -> str:
     return f" ({unit})" if result.problem.links.bpr is None else ""
 
 
-def _tightness(result: RoutingResult) -> Floats:
+def _tightness(result: RoutingResult) -> FloatArray:
     """Each path's delay as a share of its bound."""
     bound = result.routing.bounds(result.problem)
     return np.divide(result.path_delay_ms, bound, out=np.zeros(len(bound)), where=np.isfinite(bound))
 
 
-def _worst_path_of_each_demand(result: RoutingResult) -> Ints:
+def _worst_path_of_each_demand(result: RoutingResult) -> IntArray:
     """Tightest first, and then slowest."""
     ranked = np.lexsort((-result.path_delay_ms, -_tightness(result)))
     return ranked[np.sort(np.unique(result.routing.demand[ranked], return_index=True)[1])]
@@ -193,7 +192,7 @@ def _busiest_links(result: RoutingResult, count: int) -> Grid:
     return Grid(["link", "ends", f"load{unit}", f"capacity{unit}", "utilization"], rows, "Busiest links")
 
 
-def _paths(result: RoutingResult, paths: Ints) -> Grid:
+def _paths(result: RoutingResult, paths: IntArray) -> Grid:
     problem, routing, ms = result.problem, result.routing, _unit(result, "ms")
     bounds, rows = routing.bounds(problem), []
     for path, demand in zip(paths.tolist(), routing.demand[paths].tolist(), strict=True):

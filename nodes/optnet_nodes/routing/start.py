@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from optnet import InputError
+from optnet import InputError, IntArray
 
 from ..topologies.problem import RoutingProblem
 from .audit import misplaced_paths
-from .contract import Ints, Routing
+from .contract import Routing
 
 
 def check_start(problem: RoutingProblem, start: Routing) -> None:
@@ -26,5 +26,5 @@ def check_start(problem: RoutingProblem, start: Routing) -> None:
         raise InputError(f"start is no routing of this problem: {fault}")
 
 
-def _within(positions: Ints, count: int) -> np.ndarray:
+def _within(positions: IntArray, count: int) -> np.ndarray:
     return (positions >= 0) & (positions < count)

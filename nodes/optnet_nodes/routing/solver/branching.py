@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import optnet
+from optnet import FloatArray, IntArray
 
-from ...delay.contract import Floats
-from ..contract import Ints
 from .bounds import unit_stiffness
 from .flows import Flows
 from .limits import complete, hold, settle, thin_paths
@@ -108,7 +107,7 @@ class Brancher:
             optnet.progress("choosing paths", flows.iterations)
         return False
 
-    def _decisions(self) -> tuple[Ints, NDArray[np.bool_], NDArray[np.bool_]]:
+    def _decisions(self) -> tuple[IntArray, NDArray[np.bool_], NDArray[np.bool_]]:
         """The decisions worth reversing, most promising first, and which paths the routing pins and bans."""
         flows, pool = self.flows, self.flows.pool
         price_paths(pool, flows.loads.cost)
@@ -127,7 +126,7 @@ class Brancher:
         paths["pinned"] = kept
         return np.argsort(-promise, kind="stable")[:count], kept, shut
 
-    def _closeness(self, decisions: Ints) -> Floats:
+    def _closeness(self, decisions: IntArray) -> FloatArray:
         """How much each two paths have in common: links, the more the busier, and their demand."""
         pool, slope = self.flows.pool, self.flows.loads.slope
         crossing = self.flows.paths.incidence(decisions) * (np.sqrt(np.abs(slope).max(axis=(1, 2))) + 1e-100)

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
+from optnet import FloatArray
+
 from ...compiled import inner
-from ...delay.contract import Floats
 
 _RIDGE = 1e-13
 
 
 @inner
-def dot(left: Floats, right: Floats, start: int, end: int) -> float:
+def dot(left: FloatArray, right: FloatArray, start: int, end: int) -> float:
     """Over `start:end`. A slice is slow to compile, and a signed index keeps a loop from being vectorized."""
     total = 0.0
     for index in range(np.uint64(start), np.uint64(end)):
@@ -20,13 +21,13 @@ def dot(left: Floats, right: Floats, start: int, end: int) -> float:
 
 
 @inner
-def add_scaled(target: Floats, scale: float, source: Floats, start: int, end: int) -> None:
+def add_scaled(target: FloatArray, scale: float, source: FloatArray, start: int, end: int) -> None:
     for index in range(np.uint64(start), np.uint64(end)):
         target[index] += scale * source[index]
 
 
 @inner
-def factorize(matrix: Floats, size: int, dependent: Floats) -> None:
+def factorize(matrix: FloatArray, size: int, dependent: FloatArray) -> None:
     """Factorize in place. A row that depends on those above gets a tiny pivot, which `dependent` notes."""
     for row in range(size):
         ridge = _RIDGE * matrix[row, row] + 1e-150
@@ -41,7 +42,7 @@ def factorize(matrix: Floats, size: int, dependent: Floats) -> None:
 
 
 @inner
-def solve(factor: Floats, size: int, vector: Floats) -> None:
+def solve(factor: FloatArray, size: int, vector: FloatArray) -> None:
     """Replace `vector` with the solution of the system that has it on the right."""
     for row in range(size):
         vector[row] /= factor[row, row]
@@ -51,7 +52,7 @@ def solve(factor: Floats, size: int, vector: Floats) -> None:
 
 
 @inner
-def add_outer(factor: Floats, size: int, vector: Floats) -> None:
+def add_outer(factor: FloatArray, size: int, vector: FloatArray) -> None:
     """Add the outer product of `vector`, which is overwritten, to the matrix."""
     for row in range(size):
         if vector[row] == 0:
@@ -64,7 +65,7 @@ def add_outer(factor: Floats, size: int, vector: Floats) -> None:
 
 
 @inner
-def remove(factor: Floats, size: int, gone: int, scratch: Floats) -> None:
+def remove(factor: FloatArray, size: int, gone: int, scratch: FloatArray) -> None:
     """Make row and column `gone` those of the identity."""
     for other in range(size):
         scratch[other] = factor[gone, other] if other > gone else 0.0

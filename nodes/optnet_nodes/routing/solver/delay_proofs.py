@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ...delay.contract import Floats
+from optnet import FloatArray, IntArray
+
 from ..audit import BOUND_TOLERANCE, and_others, demand_name
-from ..contract import Blame, Ints
+from ..contract import Blame
 from .flows import Flows
 from .proofs import listed_links
 
@@ -67,12 +68,12 @@ def total_delay(flows: Flows) -> Blame | None:
     return None
 
 
-def _shared(amount: float, weights: Floats) -> Floats:
+def _shared(amount: float, weights: FloatArray) -> FloatArray:
     """Half of `amount` evenly, and half by weight."""
     return np.asarray(amount / 2 * (1 / len(weights) + weights / (weights.sum() or 1.0)))
 
 
-def _profits_stay_below(flows: Flows, service: int, prices: Floats, limit: Floats) -> bool:
+def _profits_stay_below(flows: Flows, service: int, prices: FloatArray, limit: FloatArray) -> bool:
     """Whether that holds at every load. Delay only rises, so each load clears all up to `limit / (price - delay)`."""
     loads = np.zeros_like(prices)
     end = flows.problem.links.capacity_mbps if flows.model.hard_capacity else np.inf
@@ -85,7 +86,7 @@ def _profits_stay_below(flows: Flows, service: int, prices: Floats, limit: Float
     return False
 
 
-def _slow_links(flows: Flows) -> Ints:
+def _slow_links(flows: Flows) -> IntArray:
     """The links of the used paths that are late, by how much of that lateness their loads explain."""
     paths, loads = flows.pool.paths, flows.loads
     late = paths[(paths["rate"] > 0) & (paths["lateness"] > 0)]
@@ -96,7 +97,7 @@ def _slow_links(flows: Flows) -> Ints:
     return np.argsort(-blame, kind="stable")[: np.count_nonzero(blame > 0)]
 
 
-def _late_under(flows: Flows, least_delay: Floats, circumstance: str) -> Blame | None:
+def _late_under(flows: Flows, least_delay: FloatArray, circumstance: str) -> Blame | None:
     bound = flows.paths.loosest_bounds()
     if not np.isfinite(bound).any():
         return None

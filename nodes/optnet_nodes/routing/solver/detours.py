@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optnet import FloatArray
+
 from ...compiled import inner
-from ...delay.contract import Floats
 from .state import ENFORCED, PINNED, Indices, Merit, Pool, Record, Records, path_sum, record
 
 DETOUR = record(
@@ -46,7 +47,7 @@ class Model(NamedTuple):
 
 
 @inner
-def list_detours(pool: Pool, cost: Floats, merit: Merit, detours: Records, links: Indices, marks: Indices) -> int:
+def list_detours(pool: Pool, cost: FloatArray, merit: Merit, detours: Records, links: Indices, marks: Indices) -> int:
     """List a detour for each path that is used or worth using, and return their number."""
     count = filled = 0
     for index in range(len(pool.demands)):
@@ -133,7 +134,7 @@ def list_watches(pool: Pool, watches: Records, first: Indices, crossing: Indices
 
 
 @inner
-def along(values: Floats, links: Indices, detour: Record) -> float:
+def along(values: FloatArray, links: Indices, detour: Record) -> float:
     """The sum of `values` on the links that a detour loads, less that on the links that it relieves."""
     total = 0.0
     for entry in range(detour.first, detour.end):
@@ -143,7 +144,7 @@ def along(values: Floats, links: Indices, detour: Record) -> float:
 
 
 @inner
-def find_effect(slope: Floats, model: Model, detour: Record, effect: Floats, watched: int) -> None:
+def find_effect(slope: FloatArray, model: Model, detour: Record, effect: FloatArray, watched: int) -> None:
     """Set `effect` to the change in each watch's lateness per unit of rate on the detour."""
     for index in range(watched):
         effect[index] = 0.0
@@ -155,7 +156,7 @@ def find_effect(slope: Floats, model: Model, detour: Record, effect: Floats, wat
 
 
 @inner
-def spread(curvature: Floats, links: Indices, detour: Record, amount: float, cost: Floats) -> None:
+def spread(curvature: FloatArray, links: Indices, detour: Record, amount: float, cost: FloatArray) -> None:
     """Add to `cost` what the links' curvature makes of `amount` on the detour."""
     for entry in range(detour.first, detour.end):
         link, signed = links[entry], amount if entry < detour.middle else -amount
@@ -164,7 +165,7 @@ def spread(curvature: Floats, links: Indices, detour: Record, amount: float, cos
 
 
 @inner
-def press(hops: Indices, slope: Floats, watch: Record, lateness: float, cost: Floats) -> None:
+def press(hops: Indices, slope: FloatArray, watch: Record, lateness: float, cost: FloatArray) -> None:
     """Make a watch later, and add to `cost` the change in its pressure."""
     before, after = watch.pressure, watch.pressure + watch.stiffness * lateness
     watch.pressure = after

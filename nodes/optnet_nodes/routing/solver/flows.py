@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optnet import InputError
+from optnet import FloatArray, InputError
 
-from ...delay.contract import DelayModel, Floats
+from ...delay.contract import DelayModel
 from ...topologies.problem import RoutingProblem
 from ..audit import BOUND_TOLERANCE
 from .detours import DETOUR, WATCH, Model
@@ -56,7 +56,7 @@ class Snapshot(NamedTuple):
     pool: Pool
     filled: int
     merit: Merit
-    margin: Floats
+    margin: FloatArray
 
 
 class Flows:
@@ -92,7 +92,7 @@ class Flows:
         return self.paths.pool
 
     @property
-    def utilization(self) -> Floats:
+    def utilization(self) -> FloatArray:
         return np.asarray(self.loads.load.sum(axis=1) / self.problem.links.capacity_mbps)
 
     def value(self) -> float:
@@ -111,7 +111,7 @@ class Flows:
         """The change in the merit that doubles the objective, to first order. A moved pole stands for the peak."""
         return self.value() if self.merit.pole == 1 else self.reading.turnover
 
-    def delays_under(self, loads: Floats) -> Floats:
+    def delays_under(self, loads: FloatArray) -> FloatArray:
         """The links' delays, with propagation, under other loads."""
         return np.ascontiguousarray(self.link_delays(loads)[0] + self.problem.links.propagation_ms[:, None])
 
@@ -128,7 +128,7 @@ class Flows:
             self.merit = self.merit._replace(**changes)  # type: ignore[arg-type]
         self.reading = Reading(*measure(self.pool, self.loads, self.merit, True, update))
 
-    def add_paths(self, query: Query) -> tuple[Floats, bool]:
+    def add_paths(self, query: Query) -> tuple[FloatArray, bool]:
         """Return each demand's least price, and whether any path is new."""
         prices, grown = self.paths.generate(query)
         if grown:

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 import optnet
+from optnet import FloatArray, IntArray
 
-from ...delay.contract import Floats
-from ..contract import Ints
 from .bounds import enforce
 from .flows import Flows
 from .merit import price_paths
@@ -19,7 +18,7 @@ _FORBIDDING = 1e40
 """A stiffness under which a new path is late only if all paths are."""
 
 
-def thin_paths(flows: Flows, min_share: float, pinned: bool = False) -> Ints:
+def thin_paths(flows: Flows, min_share: float, pinned: bool = False) -> IntArray:
     """The used paths, or else the pinned ones, below `min_share`; but of a demand only the thinnest."""
     shares = flows.paths.shares()
     thin = (flows.pool.paths["pinned"] if pinned else shares > 0) & (shares < min_share)
@@ -29,7 +28,7 @@ def thin_paths(flows: Flows, min_share: float, pinned: bool = False) -> Ints:
     return thinnest[thin[thinnest]]
 
 
-def merge_away(flows: Flows, chosen: Ints) -> None:
+def merge_away(flows: Flows, chosen: IntArray) -> None:
     """Move the traffic of paths of different demands to their demands' largest other paths."""
     paths = flows.pool.paths
     rates, paths["rate"][chosen] = paths["rate"][chosen], -1.0
@@ -44,7 +43,7 @@ def merge_thin(flows: Flows, min_share: float) -> None:
         merge_away(flows, thin)
 
 
-def hold(flows: Flows, chosen: Ints, share: float) -> bool:
+def hold(flows: Flows, chosen: IntArray, share: float) -> bool:
     """Raise paths of different demands to `share` and keep them there. False if the others cannot give that much."""
     paths, totals = flows.pool.paths, flows.pool.demands["rate"]
     owner = paths["demand"]
@@ -104,7 +103,7 @@ def dive(flows: Flows) -> None:
     _impose(flows, np.arange(len(flows.pool.demands)))
 
 
-def _impose(flows: Flows, chosen: Ints) -> None:
+def _impose(flows: Flows, chosen: IntArray) -> None:
     flows.pool.demands["max_paths"][chosen] = flows.paths.limits[chosen]
     while (over := flows.paths.used() > flows.pool.demands["max_paths"]).any():
         rates = flows.pool.paths["rate"]
@@ -147,7 +146,7 @@ def _descend(flows: Flows, end: int) -> bool:
     return merit < first
 
 
-def _whole_moves(flows: Flows) -> tuple[Ints, Floats]:
+def _whole_moves(flows: Flows) -> tuple[IntArray, FloatArray]:
     """Pairs of a demand's least used path and an unused one, with what exchanging them gains to first order."""
     paths, limits = flows.pool.paths, flows.paths.limits
     price_paths(flows.pool, flows.loads.cost)

@@ -1,7 +1,8 @@
 """The augmented Lagrangian at the current flows: its value, and its derivatives in the links' loads."""
 
+from optnet import FloatArray
+
 from ...compiled import inner, lean
-from ...delay.contract import Floats
 from .state import BY_SHARE, ENFORCED, IGNORED, PROHIBITIVE, Costs, Loads, Merit, Pool, path_sum
 
 
@@ -88,7 +89,7 @@ def _price_links(loads: Loads, merit: Merit) -> tuple[float, float]:
 
 @inner
 def _press_paths(
-    pool: Pool, delay: Floats, weight: Floats, merit: Merit, release: bool, update: bool
+    pool: Pool, delay: FloatArray, weight: FloatArray, merit: Merit, release: bool, update: bool
 ) -> tuple[float, ...]:
     """Set each path's lateness, pressure and toll, and add its pressure to the weights of its links."""
     penalty = lateness = residual = idle_pressure = 0.0
@@ -128,7 +129,7 @@ def _press_paths(
 
 
 @inner
-def _add_pressures(costs: Costs, weights: Floats, queueing: Floats) -> None:
+def _add_pressures(costs: Costs, weights: FloatArray, queueing: FloatArray) -> None:
     """Add what a load costs the paths that it delays. A delay is taken to bend as that of M/M/1 does."""
     classes = weights.shape[1]
     for link in range(len(weights)):
@@ -144,7 +145,7 @@ def _add_pressures(costs: Costs, weights: Floats, queueing: Floats) -> None:
 
 
 @lean
-def add_loads(pool: Pool, origin: Floats) -> None:
+def add_loads(pool: Pool, origin: FloatArray) -> None:
     """Make the paths' rates the start of a step of no length, and add them to the links' origins."""
     for path in pool.paths:
         path.origin = path.goal = path.rate
@@ -155,7 +156,7 @@ def add_loads(pool: Pool, origin: Floats) -> None:
 
 
 @lean
-def price_paths(pool: Pool, cost: Floats) -> None:
+def price_paths(pool: Pool, cost: FloatArray) -> None:
     """Set every path's price."""
     for path in pool.paths:
         path.price = path.toll + path_sum(cost, pool.demands[path.demand].service, pool.hops, path.first, path.end)

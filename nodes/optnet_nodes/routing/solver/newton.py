@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optnet import FloatArray
+
 from ...compiled import inner, lean
-from ...delay.contract import Floats
 from .cholesky import add_outer, add_scaled, dot, factorize, remove, solve
 from .detours import Model, along, find_effect, list_detours, list_watches, press, spread
 from .state import Costs, Indices, Loads, Merit, Pool, Record, Records, record
@@ -22,15 +23,15 @@ class Block(NamedTuple):
     """Room for the detours that are solved jointly."""
 
     members: Records
-    factor: Floats
-    effects: Floats  # of each member on each watch's lateness
-    gradient: Floats
-    direction: Floats
-    scratch: Floats
-    response: Floats  # of the links' costs to one member; zero between uses
-    effect: Floats  # per watch, for passing uses
+    factor: FloatArray
+    effects: FloatArray  # of each member on each watch's lateness
+    gradient: FloatArray
+    direction: FloatArray
+    scratch: FloatArray
+    response: FloatArray  # of the links' costs to one member; zero between uses
+    effect: FloatArray  # per watch, for passing uses
     marks: Indices  # per link; zero between uses
-    slack: Floats  # per watch: how much later it may get before it presses, or infinity once it does
+    slack: FloatArray  # per watch: how much later it may get before it presses, or infinity once it does
 
 
 @lean
@@ -93,7 +94,7 @@ def _shift(paths: Records, detour: Record, amount: float) -> None:
 
 
 @inner
-def _sweep(pool: Pool, costs: Costs, model: Model, detours: Records, effect: Floats, watched: int) -> float:
+def _sweep(pool: Pool, costs: Costs, model: Model, detours: Records, effect: FloatArray, watched: int) -> float:
     """Minimize the model along each detour in turn, and return the gain."""
     gain = 0.0
     for detour in detours:
@@ -151,7 +152,7 @@ def _choose_members(paths: Records, detours: Records, members: Records, most: in
 
 
 @inner
-def _build_system(paths: Records, costs: Costs, model: Model, block: Block, effects: Floats, size: int) -> None:
+def _build_system(paths: Records, costs: Costs, model: Model, block: Block, effects: FloatArray, size: int) -> None:
     """Set the members' gradient and effects, and factorize their Hessian."""
     watched, weighted = effects.shape[1], block.effect
     for index in range(watched):
@@ -179,7 +180,7 @@ def _build_system(paths: Records, costs: Costs, model: Model, block: Block, effe
 
 
 @inner
-def _descend(paths: Records, detours: Records, watches: Records, block: Block, effects: Floats, size: int) -> None:
+def _descend(paths: Records, detours: Records, watches: Records, block: Block, effects: FloatArray, size: int) -> None:
     """Go towards the members' joint minimum, turning wherever a path empties or a bound begins to press."""
     watched, drift = effects.shape[1], block.effect
     for _ in range(size + watched):
@@ -221,7 +222,7 @@ def _descend(paths: Records, detours: Records, watches: Records, block: Block, e
 
 @inner
 def _longest_step(
-    paths: Records, detours: Records, members: Records, directions: Floats, size: int
+    paths: Records, detours: Records, members: Records, directions: FloatArray, size: int
 ) -> tuple[float, int]:
     """How much of the direction the paths' rates allow, and which path then empties."""
     length, emptied, taken = 1.0, -1, 0.0
@@ -238,7 +239,9 @@ def _longest_step(
 
 
 @inner
-def _apply(hops: Indices, costs: Costs, model: Model, members: Records, effects: Floats, drift: Floats) -> float:
+def _apply(
+    hops: Indices, costs: Costs, model: Model, members: Records, effects: FloatArray, drift: FloatArray
+) -> float:
     """Bring costs and pressures up to date with the members' moves, and return their gain."""
     watched = effects.shape[1]
     for index in range(watched):

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import optnet
+from optnet import FloatArray, IntArray
 
-from ...delay.contract import Floats
 from ...topologies.problem import RoutingProblem
 from ..audit import BOUND_TOLERANCE
-from ..contract import Ints, Routing
+from ..contract import Routing
 from .pricing import ARC, LABEL, NEEDS_HOPS, NEEDS_LABELS, NODE, OFFER, UNLIMITED, Graph, Query, find_offers, merge
 from .state import DEMAND, PATH, Indices, Pool, Records
 
@@ -47,27 +47,27 @@ class Paths:
         self.pool = Pool(demands, np.zeros(len(demands) + 1, np.uint32), np.zeros(0, PATH), np.empty(0, np.uint32))
         self.graph = _graph(problem, demands["source"].astype(np.int64) * len(problem.classes) + demands["service"])
 
-    def loosest_bounds(self) -> Floats:
+    def loosest_bounds(self) -> FloatArray:
         """Each demand's bound, or a higher one that a start gave one of its paths."""
-        bound: Floats = self.pool.demands["bound"].copy()
+        bound: FloatArray = self.pool.demands["bound"].copy()
         np.maximum.at(bound, self.pool.paths["demand"], self.pool.paths["bound"])
         return bound
 
-    def cheapest(self, cost: Floats, delay: Floats | None = None) -> Floats:
+    def cheapest(self, cost: FloatArray, delay: FloatArray | None = None) -> FloatArray:
         """Each demand's least `cost[link, class]` within its hop limit and, under `delay`, its bound; or infinity."""
         demands = self.pool.demands.copy()
         demands["bound"] = self.loosest_bounds()
         pool = self.pool._replace(demands=demands, first=np.zeros_like(self.pool.first))
         return self._search(pool, punctual_query(cost, delay))
 
-    def crossings(self, links: Ints, delay: Floats, punctual: bool) -> Floats:
+    def crossings(self, links: IntArray, delay: FloatArray, punctual: bool) -> FloatArray:
         """How many of `links` each demand must cross, if `punctual` on a path that meets its bound under `delay`."""
         # Delay breaks the ties, among which a search would find each node again and again.
         cost = delay / (2 * delay.sum() or 1.0)
         cost[links] += 1.0
         return np.floor(self.cheapest(cost, delay if punctual else None))
 
-    def generate(self, query: Query) -> tuple[Floats, bool]:
+    def generate(self, query: Query) -> tuple[FloatArray, bool]:
         """Add each demand's cheapest path, with lateness tolled. Return the prices, and whether any path is new."""
         prices = self._search(self.pool, query)
         offered = int(self.graph.offers["count"].sum())
@@ -94,23 +94,23 @@ class Paths:
         """Forget some paths. Their demands' other paths take the traffic, if there are any."""
         self._replace_paths(self.pool.paths[~unwanted], self.pool.hops)
 
-    def shares(self) -> Floats:
+    def shares(self) -> FloatArray:
         """Each path's share of its demand."""
         return np.asarray(self.pool.paths["rate"] / self.pool.demands["rate"][self.pool.paths["demand"]])
 
-    def used(self) -> Ints:
+    def used(self) -> IntArray:
         """How many paths each demand uses."""
         paths = self.pool.paths
         return np.bincount(paths["demand"][paths["rate"] > 0], minlength=len(self.positions))
 
-    def incidence(self, chosen: Ints) -> Floats:
+    def incidence(self, chosen: IntArray) -> FloatArray:
         """A row per chosen path, with 1 for each of its links."""
         rows, paths = np.zeros((len(chosen), len(self.graph.arcs))), self.pool.paths
         for row, first, end in zip(rows, paths["first"][chosen], paths["end"][chosen], strict=True):
             row[self.pool.hops[first:end]] = 1
         return rows
 
-    def least_by_demand(self, values: Floats) -> Ints:
+    def least_by_demand(self, values: FloatArray) -> IntArray:
         """For each demand, its path with the least of `values`."""
         return np.lexsort((values, self.pool.paths["demand"]))[self.pool.first[:-1]]
 
@@ -140,7 +140,7 @@ class Paths:
         paths["rate"] = rate / np.bincount(owner, rate)[owner] * demands["rate"][owner]
         self.pool = Pool(demands, np.searchsorted(owner, np.arange(len(demands) + 1)).astype(np.uint32), paths, hops)
 
-    def _search(self, pool: Pool, query: Query) -> Floats:
+    def _search(self, pool: Pool, query: Query) -> FloatArray:
         group, groups, filled = 0, len(self.graph.groups) - 1, self.filled
         while group < groups:
             end = min(group + 1 + _ARCS_PER_CALL // (len(query.cost) + 1), groups)
@@ -165,12 +165,12 @@ class Paths:
         self.longest = max(self.longest, int((self.pool.paths["end"] - self.pool.paths["first"]).max()))
 
 
-def punctual_query(cost: Floats, delay: Floats | None) -> Query:
+def punctual_query(cost: FloatArray, delay: FloatArray | None) -> Query:
     """For the cheapest paths or, with a `delay`, the cheapest that an audit might pass under it."""
     return Query(cost, cost, 0.0) if delay is None else Query(cost, delay / (1 + 2 * BOUND_TOLERANCE), math.inf)
 
 
-def _graph(problem: RoutingProblem, group_keys: Ints) -> Graph:
+def _graph(problem: RoutingProblem, group_keys: IntArray) -> Graph:
     links = problem.links
     by_tail = np.argsort(links.source, kind="stable")
     arcs = np.zeros(len(by_tail), ARC)

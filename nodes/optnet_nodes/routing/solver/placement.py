@@ -7,8 +7,8 @@ relative to how often it has run out of them, is placed next (dom/wdeg, of Bouss
 import numpy as np
 from numpy.typing import NDArray
 
-from ...delay.contract import Floats
-from ..contract import Ints
+from optnet import FloatArray, IntArray
+
 from .flows import Flows
 from .paths import punctual_query
 
@@ -54,7 +54,7 @@ class _Search:
         self.cells = (self.links * self.own_class[:, None]).reshape(len(self.path), -1)
         self.failures = paths["rate"][used] / paths["rate"][used].mean()
 
-    def extend(self, chosen: list[int], options: Ints) -> list[int] | None:
+    def extend(self, chosen: list[int], options: IntArray) -> list[int] | None:
         """`chosen` with one of `options` for each other piece."""
         if not len(options):
             return chosen
@@ -74,7 +74,7 @@ class _Search:
                 return found
         return None
 
-    def _judge(self, chosen: list[int], options: Ints) -> tuple[NDArray[np.bool_], Floats]:
+    def _judge(self, chosen: list[int], options: IntArray) -> tuple[NDArray[np.bool_], FloatArray]:
         """Whether each option leaves itself and the chosen ones punctual, and how much it delays them."""
         load = (self.rate[chosen] @ self.cells[chosen]).reshape(self.flows.loads.load.shape)
         _, first, rank = np.unique(self.piece[options], return_index=True, return_inverse=True)
@@ -86,6 +86,6 @@ class _Search:
         others = added @ self.cells[chosen].T / slack
         return (own <= 1) & (others <= 1).all(axis=1), own + others.sum(axis=1)
 
-    def _delays(self, load: Floats) -> Floats:
+    def _delays(self, load: FloatArray) -> FloatArray:
         full = (load.sum(axis=1) >= self.flows.problem.links.capacity_mbps)[:, None]
         return np.where(full, _OVERLOADED, self.flows.delays_under(load * ~full))

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optnet import FloatArray
+
 from ...compiled import inner, lean
-from ...delay.contract import Floats
 from .state import Indices, Pool, Record, Records, path_sum, record
 
 NODE = record(
@@ -51,15 +52,15 @@ class Graph(NamedTuple):
     groups: Indices
     offers: Records
     labels: Records
-    heap_costs: Floats
+    heap_costs: FloatArray
     heap_labels: Indices
 
 
 class Query(NamedTuple):
     """What to search for."""
 
-    cost: Floats
-    delay: Floats
+    cost: FloatArray
+    delay: FloatArray
     stiffness: float
     """Of the toll on lateness. An infinite one shuts out new paths that are late, and leaves the known ones be."""
     markup: float = ONLY_CHEAPER
@@ -178,7 +179,7 @@ def _is_loop(labels: Records, label: Record) -> bool:
 
 
 @inner
-def _sift_up(costs: Floats, labels: Indices, place: int, cost: float, label: int) -> None:
+def _sift_up(costs: FloatArray, labels: Indices, place: int, cost: float, label: int) -> None:
     while place and costs[(place - 1) >> 1] > cost:
         parent = (place - 1) >> 1
         costs[place], labels[place], place = costs[parent], labels[parent], parent
@@ -186,7 +187,7 @@ def _sift_up(costs: Floats, labels: Indices, place: int, cost: float, label: int
 
 
 @inner
-def _sift_down(costs: Floats, labels: Indices, size: int) -> None:
+def _sift_down(costs: FloatArray, labels: Indices, size: int) -> None:
     """Replace the top of the heap with the entry just past its end."""
     cost, place, child = costs[size], 0, 1
     while child < size:

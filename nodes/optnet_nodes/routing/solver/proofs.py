@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from optnet import IntArray
+
 from ..audit import and_others, demand_name, link_name
-from ..contract import Blame, Ints
+from ..contract import Blame
 from .flows import Flows
 from .pricing import UNLIMITED
 
@@ -51,7 +53,7 @@ def overloaded_cut(flows: Flows, cheapest: float) -> Blame | None:
     )
 
 
-def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
+def _plain_cut(flows: Flows, links: IntArray) -> Blame | None:
     needed, demands = _crossing(flows, links)
     capacity = flows.problem.links.capacity_mbps[links].sum()
     if needed < capacity * (1 - 1e-14):
@@ -63,7 +65,7 @@ def _plain_cut(flows: Flows, links: Ints) -> Blame | None:
     return Blame(cause="cut", message=message, demands=tuple(demands.tolist()), links=tuple(links.tolist()))
 
 
-def _crossing(flows: Flows, links: Ints) -> tuple[float, Ints]:
+def _crossing(flows: Flows, links: IntArray) -> tuple[float, IntArray]:
     """The least total load on `links`, and the demands that cannot avoid them, largest first."""
     load = flows.paths.crossings(links, flows.empty_delay, flows.confined) * flows.pool.demands["rate"]
     return float(load.sum()), flows.paths.positions[np.argsort(-load, kind="stable")[: np.count_nonzero(load)]]
@@ -73,7 +75,7 @@ def _condition(flows: Flows) -> str:
     return "on the paths that are short enough for their bounds, " if flows.confined else ""
 
 
-def listed_links(flows: Flows, links: Ints) -> str:
+def listed_links(flows: Flows, links: IntArray) -> str:
     """The first few links, as a message names them."""
     more = f" and {len(links) - _LISTED_LINKS} more" if len(links) > _LISTED_LINKS else ""
     return ", ".join(link_name(flows.problem, link) for link in links[:_LISTED_LINKS]) + more

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from optnet import FloatArray
+
 from ...compiled import inner
-from ...delay.contract import Floats
 
 Record: TypeAlias = Any
 """One element of a structured array, whose fields a kernel reads as attributes."""
@@ -87,29 +88,29 @@ class Pool(NamedTuple):
 class Costs(NamedTuple):
     """What a step needs of the `Loads`. Every array that a kernel is passed adds to the time to compile it."""
 
-    cost: Floats
-    curvature: Floats
-    slope: Floats
+    cost: FloatArray
+    curvature: FloatArray
+    slope: FloatArray
 
 
 class Loads(NamedTuple):
     """The links. Arrays are indexed by link and class, and derivatives by the loading class too."""
 
     links: Records
-    load: Floats
-    origin: Floats
-    change: Floats
-    stable: Floats  # the load, scaled down to where the delay model is defined
-    queueing: Floats  # the model's delay there
-    slope: Floats
-    delay: Floats
-    weight: Floats  # the merit's derivative in the delay
-    cost: Floats  # and in the load
-    curvature: Floats
+    load: FloatArray
+    origin: FloatArray
+    change: FloatArray
+    stable: FloatArray  # the load, scaled down to where the delay model is defined
+    queueing: FloatArray  # the model's delay there
+    slope: FloatArray
+    delay: FloatArray
+    weight: FloatArray  # the merit's derivative in the delay
+    cost: FloatArray  # and in the load
+    curvature: FloatArray
 
 
 @inner
-def path_sum(values: Floats, service: int, hops: Indices, first: int, end: int) -> float:
+def path_sum(values: FloatArray, service: int, hops: Indices, first: int, end: int) -> float:
     """The sum of one class's `values` over `hops[first:end]`."""
     total = 0.0
     for hop in range(first, end):
