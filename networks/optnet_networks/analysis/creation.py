@@ -11,7 +11,10 @@ from optnet_nodes.regression.preparation import prepare
 
 from .blend import blend_weights
 
-_CHEAP = 0.4
+_CLOSE = 1.25
+"""As a multiple of the best error."""
+_CHEAP, _DEAR = 0.4, 2.0
+"""As multiples of the work of the regressors that are needed."""
 _FEWEST_UNITS = 30
 """Fewer independent held-out rows rule no regressor out."""
 
@@ -153,10 +156,11 @@ def _outrun(evidence: Evidence, least_correlation: float, work: FloatArray) -> d
     """The regressors that no target needs, each with its error as a multiple of the best one's."""
     errors = evidence.predicted - evidence.measured[..., None]
     needed = {j for own in np.moveaxis(errors, 1, 0) for j in _needed(own, least_correlation)}
-    # A second opinion that costs little beside the others is worth keeping.
-    needed.update(np.flatnonzero(work < _CHEAP * work[list(needed)].sum()).tolist())
     sizes = np.abs(errors).mean(axis=0) + 1e-12 * (evidence.measured.std(axis=0)[:, None] + 1e-100)
     ratios = (sizes / sizes.min(axis=1, keepdims=True)).min(axis=0)
+    # A fold can mislead, so a close rival stays unless it is dear; and so does any second opinion that costs little.
+    affordable = np.where(ratios < _CLOSE, _DEAR, _CHEAP) * work[list(needed)].sum()
+    needed.update(np.flatnonzero(work < affordable).tolist())
     return {name: float(ratios[j]) for j, name in enumerate(evidence.names) if j not in needed}
 
 

@@ -46,6 +46,11 @@ def test_a_regressor_stays_if_it_adds_to_the_blend_or_serves_another_target(targ
     assert create(table(), target, first=linear_on("a", []), second=linear_on("b", [])).dropped == {}
 
 
+def test_a_close_rival_stays():
+    frame = table().assign(b=lambda x: x.a + 0.02 * x.b)
+    assert create(frame, first=linear_on("a", []), second=linear_on("b", [])).dropped == {}
+
+
 def test_the_last_fold_stands_in_where_all_rows_cannot_be_fitted():
     pool = create(table(), only=linear_on("a", [], most_rows=299))
     assert len(pool.evidence.rows) == 120
