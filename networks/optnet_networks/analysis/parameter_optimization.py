@@ -15,6 +15,8 @@ from .polish import polished
 from .rating import Rated, RatingRound
 
 _BUDGET_PER_START = 1000
+_FIRM, _SOFT = 4.0, 1.5
+"""One holds a search near the limits; the other lets it cross ground that breaks them, to a better minimum."""
 
 
 class _Starts(NamedTuple):
@@ -88,24 +90,34 @@ class ParameterOptimization(Node):
 
     def _solve_with_polish(self, round_: RatingRound, starts: _Starts) -> tuple[Rated, int]:
         """A value leaves only a thin shell of inputs, along which a strict search hardly moves: that one comes last."""
-        rate, budget = partial(round_.rate, evaluate=self.evaluate), round_.problem.budget
-        shorter = budget.replace(
-            **{name: 1 + budget[name] // 4 for name in ("evaluations", "stagnation") if budget[name]}
-        )
-        is_first, lenient = not len(round_.taken), round_.replace(lenient=True)
-        promising = starts.best(lenient, self.max_starts)
-        leaders, spent = self._search(lenient, promising, budget if is_first else shorter)
-        further = min(self.polished_starts, (budget.evaluations or 1 << 30) // _BUDGET_PER_START) if is_first else 0
-        ends = []
-        for point in (leaders[0], *promising[:further]):
+        rate = partial(round_.rate, evaluate=self.evaluate)
+        promising, reached, spent = self._explore(round_, starts)
+        for point in promising:
             cheapest, first = polished(round_, rate, rate(point[None]), nearest=False)
             nearest, second = polished(round_, rate, cheapest, nearest=True)
-            ends += [cheapest.points, nearest.points]
+            reached += [cheapest.points, nearest.points]
             spent += 1 + first + second
-        strict = np.vstack([*ends, leaders, starts.best(round_, self.max_starts)])
-        leaders, searched = self._search(round_, strict, shorter)
+        strict = np.vstack([*reached, starts.best(round_, self.max_starts)])
+        leaders, searched = self._search(round_, strict, _shorter(round_.problem.budget))
         best, last = polished(round_, rate, rate(leaders[:1]), nearest=True)
         return best, spent + searched + 1 + last
+
+    def _explore(self, round_: RatingRound, starts: _Starts) -> tuple[FloatArray, list[FloatArray], int]:
+        """Search with the limits as penalties. Gives the points to polish, each search's best, and the evaluations."""
+        budget, is_alternative = round_.problem.budget, len(round_.taken) > 0
+        further = min(self.polished_starts, (budget.evaluations or 1 << 30) // _BUDGET_PER_START)
+        penalties = [_SOFT, _FIRM] if round_.targets.sign.any() else [_FIRM]
+        if is_alternative:
+            budget, further, penalties = _shorter(budget), 0, penalties[:1]
+        promising, reached, spent = [], [], 0
+        for penalty in penalties:
+            lenient = round_.replace(penalty=penalty)
+            tried = starts.best(lenient, self.max_starts)
+            leaders, searched = self._search(lenient, tried, budget)
+            promising += [leaders[:1], tried[:further]]
+            reached.append(leaders)
+            spent += searched
+        return np.unique(np.vstack(promising), axis=0), reached, spent
 
     def _search(self, round_: RatingRound, starts: FloatArray, budget: Budget) -> tuple[FloatArray, int]:
         """The best few rows of inputs, best first, and the evaluations spent."""
@@ -126,3 +138,7 @@ class ParameterOptimization(Node):
             return _Starts(points, None)
         points = np.unique(points, axis=0)
         return _Starts(points, round_.outcomes(points, self.evaluate))
+
+
+def _shorter(budget: Budget) -> Budget:
+    return budget.replace(**{name: 1 + budget[name] // 4 for name in ("evaluations", "stagnation") if budget[name]})

@@ -15,7 +15,6 @@ from .region import Region
 _TIER = 2000.0
 """More than the span of arcsinh, which keeps the order within a tier without bounding what it ranks."""
 _DOUBT_WHEN_UNMET = 0.1
-_PENALTY = 4.0
 Evaluate = Callable[[Trials[Any]], Outcomes]
 
 
@@ -43,8 +42,8 @@ class RatingRound(Message):
 
     problem: ParameterProblem[Any]
     taken: FloatArray
-    lenient: bool = False
-    """Whether limits are mere penalties, which lets a search slide along them."""
+    penalty: float | None = None
+    """If given, limits are not kept but cost this much per unit, which lets a search slide along them."""
 
     @cached_property
     def region(self) -> Region:
@@ -92,16 +91,12 @@ class RatingRound(Message):
             values=trial.points[0],
         )
 
-    def penalized(self, wanted: FloatArray, doubt: FloatArray, excess: FloatArray) -> FloatArray:
-        """The cost, if limits are mere penalties."""
-        return self.targets.objective(wanted) + doubt + _PENALTY * (self.targets.miss(wanted) + np.maximum(excess, 0))
-
     @np.errstate(invalid="ignore")  # an infinite output is a failed trial, like NaN
     def _scores(self, wanted: FloatArray, doubt: FloatArray, excess: FloatArray) -> FloatArray:
-        if self.lenient:
-            return self.penalized(wanted, doubt, excess)
         targets = self.targets
         miss, met = targets.miss(wanted), targets.met(wanted).all(axis=1)
+        if self.penalty is not None:
+            return targets.objective(wanted) + doubt + self.penalty * (miss + np.maximum(excess, 0))
         cost = targets.objective(wanted) + targets.firmness * miss + doubt
         scores = np.where(met, np.arcsinh(cost), _TIER + np.arcsinh(miss + _DOUBT_WHEN_UNMET * doubt))
         scores = np.where(excess > 0, 2 * _TIER + np.arcsinh(excess), scores)
