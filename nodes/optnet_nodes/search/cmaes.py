@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 import optnet
+from optnet import FloatArray
 
 from .base import SearchNode
 from .contract import StopReason
 from .deap_bridge import Individual
-from .spaces import Floats
 
 if TYPE_CHECKING:
     from .state import Search
@@ -49,7 +49,7 @@ class CMAES(SearchNode):
             centre = search.rng.random(space.size)
         return "converged"
 
-    def _converge(self, search: "Search", centre: Floats, size: int) -> None:
+    def _converge(self, search: "Search", centre: FloatArray, size: int) -> None:
         from deap.cma import Strategy
 
         strategy = Strategy(centre, self.step, lambda_=size)
@@ -69,14 +69,14 @@ class CMAES(SearchNode):
                 return
 
 
-def _folded(points: Floats) -> Floats:
+def _folded(points: FloatArray) -> FloatArray:
     """The points mirrored into the unit cube. Unlike a penalty, this needs no knowledge of the scores' scale."""
     side = 1 + 2 * MARGIN
-    folded: Floats = (side - np.abs((points + MARGIN) % (2 * side) - side) - MARGIN).clip(0, 1)
+    folded: FloatArray = (side - np.abs((points + MARGIN) % (2 * side) - side) - MARGIN).clip(0, 1)
     return folded
 
 
-def _ranked(points: Floats, scores: Floats) -> list[Any]:
+def _ranked(points: FloatArray, scores: FloatArray) -> list[Any]:
     population = [Individual(point) for point in points.tolist()]
     for member, score in zip(population, scores.tolist(), strict=True):
         member.fitness = -score

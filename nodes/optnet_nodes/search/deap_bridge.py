@@ -18,8 +18,9 @@ import numpy as np
 from numpy.random import Generator
 
 import optnet
+from optnet import FloatArray, IntArray
 
-from .spaces import BinarySpace, Floats, Indices, PermutationSpace, Rows, Space
+from .spaces import BinarySpace, PermutationSpace, Rows, Space
 
 Plugged = str | dict[str, Any] | Callable[..., Any]
 """An operator as a setting: a name, a mapping of `name` and DEAP's arguments, or a function in DEAP's style."""
@@ -107,7 +108,7 @@ def mutation(function: Callable[..., Any], rows: Rows, space: Space, rng: Genera
         return _rows([operator(row)[0] for row in rows.tolist()], space)
 
 
-def selection(function: Callable[..., Any], scores: Floats, count: int, rng: Generator) -> Indices:
+def selection(function: Callable[..., Any], scores: FloatArray, count: int, rng: Generator) -> IntArray:
     """The positions of `count` selected members, in random order."""
     if getattr(_unwrapped(function).func, "__name__", None) in _PROPORTIONAL:
         population = individuals(proportional_shares(scores)[:, None], weight=1.0)
@@ -120,7 +121,7 @@ def selection(function: Callable[..., Any], scores: Floats, count: int, rng: Gen
     return rng.permutation(np.resize(chosen, count))
 
 
-def proportional_shares(scores: Floats) -> Floats:
+def proportional_shares(scores: FloatArray) -> FloatArray:
     """Chances, not yet scaled, in proportion to how far each of these rising scores lies below the worst finite one."""
     finite = np.isfinite(scores)
     leads = np.where(finite, scores[finite][-1] / 2 - scores / 2, 0) if finite.any() else np.ones(len(scores))
@@ -140,7 +141,7 @@ def _fitness(weights: tuple[float, ...]) -> type:
     return type("Weighted", (Fitness,), {"weights": weights})
 
 
-def individuals(objectives: Floats, weight: float = -1.0) -> list[Individual]:
+def individuals(objectives: FloatArray, weight: float = -1.0) -> list[Individual]:
     """An individual per row of objectives, by default to be minimised. It holds just its position."""
     fitness = _fitness((weight,) * objectives.shape[1])
     population = [Individual([position]) for position in range(len(objectives))]

@@ -8,17 +8,18 @@ import numpy as np
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 
 import optnet
+from optnet import IntArray
 
 from . import deap_bridge
 from .base import SearchNode
 from .deap_bridge import Plugged
-from .spaces import BinarySpace, BoxSpace, Indices, PermutationSpace, Rows, Space
+from .spaces import BinarySpace, BoxSpace, PermutationSpace, Rows, Space
 
 if TYPE_CHECKING:
     from .state import Search
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Breed = Callable[[Rows, Indices, Indices], Rows]
+Breed = Callable[[Rows, IntArray, IntArray], Rows]
 """Makes children from a population and the positions of their mothers and fathers."""
 USUAL_POPULATION = 100
 SMALLEST_POPULATION = 6
@@ -81,7 +82,7 @@ class GeneticSearch(SearchNode):
         space, rng = search.space, search.rng
         cross, mutate = _operator("crossover", self.crossover, space), _operator("mutation", self.mutation, space)
 
-        def breed(population: Rows, mothers: Indices, fathers: Indices) -> Rows:
+        def breed(population: Rows, mothers: IntArray, fathers: IntArray) -> Rows:
             children = cross(population.take(mothers, axis=0), population.take(fathers, axis=0), space, rng)
             if len(mutants := (rng.random(len(children)) < self.mutation_probability).nonzero()[0]):
                 children[mutants] = mutate(children.take(mutants, axis=0), space, rng)

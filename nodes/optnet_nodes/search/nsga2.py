@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import PositiveInt
 
+from optnet import FloatArray, IntArray
+
 from .contract import StopReason
 from .deap_bridge import individuals
 from .genetic import GeneticSearch, Share
-from .spaces import Floats, Indices
 
 if TYPE_CHECKING:
     from .state import Search
@@ -40,7 +41,7 @@ class NSGA2(GeneticSearch):
         return "generations"
 
 
-def survivors(objectives: Floats, count: int) -> Indices:
+def survivors(objectives: FloatArray, count: int) -> IntArray:
     """The best `count` rows, front by front and within a front the least crowded first.
 
     A row that equals an earlier one falls to a later front, so that copies do not take over.
@@ -56,7 +57,7 @@ def survivors(objectives: Floats, count: int) -> Indices:
     return np.array(chosen[:count])
 
 
-def _by_crowding(front: Floats) -> Indices:
+def _by_crowding(front: FloatArray) -> IntArray:
     from deap.tools.emo import assignCrowdingDist
 
     members = individuals(front.clip(-1e300, 1e300))

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import optnet
+from optnet import FloatArray
 
 from .contract import Candidates, Scores
-from .spaces import Floats, Rows
+from .spaces import Rows
 
 
 class _Function(optnet.Node):
@@ -51,7 +52,7 @@ class _Spread(optnet.Node):
         return Scores(values=values, objectives=objectives, causes=causes)
 
 
-def _numbers(returned: Any) -> Floats:
+def _numbers(returned: Any) -> FloatArray:
     figures = np.asarray(returned)
     if figures.dtype == object and not any(figure is None for figure in figures.flat):
         figures = figures.astype(np.float64)

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
+from optnet import IntArray
+
 from ..compiled import kernel
-from .spaces import BinarySpace, BoxSpace, Indices, PermutationSpace, Rows, Space
+from .spaces import BinarySpace, BoxSpace, PermutationSpace, Rows, Space
 
 
 def uniform(mothers: Rows, fathers: Rows, space: Space, rng: Generator) -> Rows:
@@ -87,7 +89,7 @@ def exchange(rows: Rows, space: PermutationSpace, rng: Generator) -> Rows:
     return exchanged_items(rows, first, second)
 
 
-def exchanged_items(rows: Rows, first: Indices, second: Indices) -> Rows:
+def exchanged_items(rows: Rows, first: IntArray, second: IntArray) -> Rows:
     """Each row with the items at `first` and `second` exchanged. Both are columns."""
     places = np.arange(rows.shape[1])
     return np.take_along_axis(
@@ -95,20 +97,20 @@ def exchanged_items(rows: Rows, first: Indices, second: Indices) -> Rows:
     )
 
 
-def reversed_stretches(rows: Rows, first: Indices, last: Indices) -> Rows:
+def reversed_stretches(rows: Rows, first: IntArray, last: IntArray) -> Rows:
     """Each row with the stretch from `first` to `last` reversed. Both are columns."""
     places = np.arange(rows.shape[1])
     return np.take_along_axis(rows, np.where((first <= places) & (places <= last), first + last - places, places), 1)
 
 
-def moved_items(rows: Rows, source: Indices, target: Indices) -> Rows:
+def moved_items(rows: Rows, source: IntArray, target: IntArray) -> Rows:
     """Each row with the item at `source` moved to `target`. Both are columns."""
     places = np.arange(rows.shape[1])
     without_target = places - (places > target)
     return np.take_along_axis(rows, np.where(places == target, source, without_target + (without_target >= source)), 1)
 
 
-def _below(limit: int, shape: int | tuple[int, ...], rng: Generator) -> Indices:
+def _below(limit: int, shape: int | tuple[int, ...], rng: Generator) -> IntArray:
     """Random whole numbers. `Generator.integers` takes several times as long on a small batch."""
     return (rng.random(shape) * limit).astype(np.int64)
 
@@ -121,7 +123,7 @@ def _mixed(mothers: Rows, fathers: Rows, from_father: Rows) -> Rows:
 
 
 @kernel
-def _order_crossover(mothers: Indices, fathers: Indices, cuts: Indices) -> Indices:
+def _order_crossover(mothers: IntArray, fathers: IntArray, cuts: IntArray) -> IntArray:
     count, size = mothers.shape
     children = np.empty((count, size), np.int64)
     taken_by = np.empty(size, np.int64)

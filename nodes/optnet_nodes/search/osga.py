@@ -8,11 +8,13 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from optnet import FloatArray, IntArray
+
 from . import deap_bridge
 from .contract import StopReason
 from .deap_bridge import Plugged
 from .genetic import Breed, GeneticSearch, Share
-from .spaces import BoxSpace, Floats, Indices, Rows
+from .spaces import BoxSpace, Rows
 
 if TYPE_CHECKING:
     from .state import Search
@@ -27,9 +29,9 @@ class Population(NamedTuple):
     """Candidates and their scores."""
 
     rows: Rows
-    scores: Floats
+    scores: FloatArray
 
-    def take(self, positions: Indices) -> "Population":
+    def take(self, positions: IntArray) -> "Population":
         return Population(self.rows.take(positions, axis=0), self.scores[positions])
 
     def best(self, count: int) -> "Population":
@@ -148,13 +150,13 @@ class OSGA(GeneticSearch):
         # Parents are drawn at random, so the first losers are as lucky as any.
         return _joined(winners + losers).take(np.arange(size)), made / size
 
-    def selector(self, scores: Floats, rng: Generator) -> Callable[[int], tuple[Indices, Indices]]:
+    def selector(self, scores: FloatArray, rng: Generator) -> Callable[[int], tuple[IntArray, IntArray]]:
         """A function that draws mothers and fathers from a population whose scores rise."""
         size = len(scores)
         if self.selection not in SELECTIONS:
             plugged = deap_bridge.resolve("selection", self.selection, SELECTIONS)
 
-            def by_deap(count: int) -> tuple[Indices, Indices]:
+            def by_deap(count: int) -> tuple[IntArray, IntArray]:
                 chosen = deap_bridge.selection(plugged, scores, 2 * count, rng)
                 return chosen[:count], chosen[count:]
 
@@ -166,7 +168,7 @@ class OSGA(GeneticSearch):
             wheel = deap_bridge.proportional_shares(np.zeros(size) if self.selection == "random" else scores).cumsum()
             wheel /= wheel[-1]
 
-        def by_wheel(count: int) -> tuple[Indices, Indices]:
+        def by_wheel(count: int) -> tuple[IntArray, IntArray]:
             first, second = rng.random((2, count))
             mothers = wheel.searchsorted(first, side="right")
             if self.selection == "gender-specific":
@@ -176,7 +178,7 @@ class OSGA(GeneticSearch):
         return by_wheel
 
 
-def thresholds(mothers: Floats, fathers: Floats, factor: float) -> Floats:
+def thresholds(mothers: FloatArray, fathers: FloatArray, factor: float) -> FloatArray:
     """The scores that children must beat."""
     better, worse = np.minimum(mothers, fathers), np.maximum(mothers, fathers)
     if factor in (0, 1):

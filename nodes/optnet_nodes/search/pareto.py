@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from optnet import FloatArray, IntArray
+
 from ..compiled import inlined, kernel
-from .spaces import Floats, Indices
 
 
 @kernel
-def undominated(objectives: Floats, settled: int) -> Indices:
+def undominated(objectives: FloatArray, settled: int) -> IntArray:
     """The rows that no other row beats or earlier row equals, in order. The first `settled` are a front already."""
     front = np.empty(len(objectives), np.int64)
     size = 0
@@ -27,7 +28,7 @@ def undominated(objectives: Floats, settled: int) -> Indices:
 
 
 @inlined
-def _is_covered(objectives: Floats, row: int, front: Indices, size: int) -> bool:
+def _is_covered(objectives: FloatArray, row: int, front: IntArray, size: int) -> bool:
     member = size - 1
     while member >= 0 and not _covers(objectives, front[member], row):
         member -= 1
@@ -35,14 +36,14 @@ def _is_covered(objectives: Floats, row: int, front: Indices, size: int) -> bool
 
 
 @inlined
-def _covers(objectives: Floats, row: int, other: int) -> bool:
+def _covers(objectives: FloatArray, row: int, other: int) -> bool:
     covers = True
     for column in range(objectives.shape[1]):
         covers &= objectives[row, column] <= objectives[other, column]
     return covers
 
 
-def spread_out(objectives: Floats, count: int) -> Indices:
+def spread_out(objectives: FloatArray, count: int) -> IntArray:
     """About `count` rows of a front, at even distances along each objective and with its extremes."""
     chosen = []
     for column in objectives.T:

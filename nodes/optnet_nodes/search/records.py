@@ -6,14 +6,16 @@ from math import inf
 
 import numpy as np
 
+from optnet import FloatArray, IntArray
+
 from .contract import Scored
 from .pareto import spread_out, undominated
-from .spaces import Floats, Indices, Rows
+from .spaces import Rows
 
 CURVE_POINTS = 512
 FRONT_POINTS = 1000
 DISTINCT_CAUSES = 10
-Fetch = Callable[[Indices], Rows]
+Fetch = Callable[[IntArray], Rows]
 """Gives the candidates at these positions of a batch."""
 
 
@@ -25,7 +27,7 @@ class Leaders:
         self._entries: list[tuple[float, bytes]] = []
         self._bar = inf
 
-    def offer(self, scores: Floats, fetch: Fetch) -> None:
+    def offer(self, scores: FloatArray, fetch: Fetch) -> None:
         """Consider a batch in which no candidate failed."""
         better = (scores < self._bar if len(self._entries) == self._count else scores <= inf).nonzero()[0]
         if not len(better):
@@ -52,7 +54,7 @@ class Front:
         self._scores = np.empty(0)
         self._objectives = np.empty((0, objectives))
 
-    def offer(self, scores: Floats, objectives: Floats, fetch: Fetch) -> bool:
+    def offer(self, scores: FloatArray, objectives: FloatArray, fetch: Fetch) -> bool:
         """Consider a batch in which no candidate failed, and say whether it changed the front."""
         settled = len(self._scores)
         together = np.concatenate((self._objectives, objectives))
@@ -91,7 +93,7 @@ class Curve:
                 self._stride *= 2
         self._added += 1
 
-    def arrays(self) -> tuple[Indices, Floats]:
+    def arrays(self) -> tuple[IntArray, FloatArray]:
         points = self._points + self._last
         return np.array([x for x, _ in points], np.int64), np.array([y for _, y in points], np.float64)
 

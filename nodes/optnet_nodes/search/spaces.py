@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from optnet import FloatArray, InputError, Message, unknown
+from optnet import FloatArray, InputError, IntArray, Message, unknown
 from optnet.validation import validated
 
 Rows: TypeAlias = NDArray[Any]
 """Candidates, one per row, in their space's own type."""
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
 
 
 class BinarySpace(Message):
@@ -43,14 +41,14 @@ class BinarySpace(Message):
         """Where a local search begins when it is given no start."""
         return np.zeros(self.size, np.bool_)
 
-    def from_unit(self, points: Floats) -> Rows:
+    def from_unit(self, points: FloatArray) -> Rows:
         """The candidates at these points of the unit cube, for methods that know only real numbers."""
         rows = points > 0.5
         if self.most_ones < self.size:
             np.put_along_axis(rows, np.argsort(-points, axis=1, kind="stable")[:, self.most_ones :], False, axis=1)
         return rows
 
-    def to_unit(self, rows: Rows) -> Floats:
+    def to_unit(self, rows: Rows) -> FloatArray:
         """Points for which `from_unit` gives these rows."""
         return np.where(rows, 0.85, 0.15)
 
@@ -118,15 +116,15 @@ class BoxSpace(Message):
         return np.array([kind == "categorical" for kind in self.kinds or ("real",) * self.size])
 
     @cached_property
-    def least(self) -> Floats:
+    def least(self) -> FloatArray:
         return np.where(self.whole, np.ceil(self.low), self.low)
 
     @cached_property
-    def greatest(self) -> Floats:
+    def greatest(self) -> FloatArray:
         return np.where(self.whole, np.floor(self.high), self.high)
 
     @cached_property
-    def width(self) -> Floats:
+    def width(self) -> FloatArray:
         """The length of each dimension, in which every whole number takes up one unit."""
         return self.greatest - self.least + self.whole
 
@@ -137,11 +135,11 @@ class BoxSpace(Message):
         middle: Rows = self.from_unit(np.full((1, self.size), 0.5))[0]
         return middle
 
-    def from_unit(self, points: Floats) -> Rows:
+    def from_unit(self, points: FloatArray) -> Rows:
         return self._nearest(self.least - self.whole / 2 + points * self.width)
 
-    def to_unit(self, rows: Rows) -> Floats:
-        points: Floats = (rows - self.least + self.whole / 2) / np.where(self.width > 0, self.width, 1)
+    def to_unit(self, rows: Rows) -> FloatArray:
+        points: FloatArray = (rows - self.least + self.whole / 2) / np.where(self.width > 0, self.width, 1)
         return points
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
@@ -187,10 +185,10 @@ class PermutationSpace(Message):
     def origin(self) -> Rows:
         return np.arange(self.size)
 
-    def from_unit(self, points: Floats) -> Rows:
+    def from_unit(self, points: FloatArray) -> Rows:
         return np.argsort(points, axis=1, kind="stable")
 
-    def to_unit(self, rows: Rows) -> Floats:
+    def to_unit(self, rows: Rows) -> FloatArray:
         return (np.argsort(rows, axis=1) + 0.5) / self.size
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
@@ -229,6 +227,6 @@ def as_space(given: Any) -> Space:
     return space
 
 
-def _batched(items: Iterator[tuple[int, ...]], length: int) -> Iterator[Indices]:
+def _batched(items: Iterator[tuple[int, ...]], length: int) -> Iterator[IntArray]:
     while batch := list(islice(items, length)):
         yield np.fromiter(chain.from_iterable(batch), np.int64).reshape(len(batch), len(batch[0]))

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 import optnet
+from optnet import FloatArray, IntArray
 
 from .contract import Budget, Candidates, Flips, History, Scores, SearchRequest, SearchResult, StopReason, flipped
 from .records import Causes, Curve, Fetch, Front, Leaders
-from .spaces import Floats, Indices, Rows
+from .spaces import Rows
 from .table import Keys, ScoreTable, keys_of, keys_of_flips
 
 BATCH_VALUES = 1 << 22
@@ -21,7 +22,7 @@ BATCH_WORK = 2e6
 WIDE_BATCH = 128
 FAILED_BATCH_PARTS = 32
 SECONDS_BETWEEN_OFFERS = 0.2
-Send = Callable[[Indices], Scores]
+Send = Callable[[IntArray], Scores]
 """Has the candidates at these positions of a batch evaluated."""
 
 
@@ -65,19 +66,21 @@ class Search:
         self._causes = Causes()
         self._first_error: optnet.NodeError | None = None
 
-    def score(self, rows: Rows) -> Floats:
+    def score(self, rows: Rows) -> FloatArray:
         """The candidates' scores, infinite for failures. Raises `Finished` when the search must end."""
         return self._figures_of(rows)[:, 0]
 
-    def objectives(self, rows: Rows) -> Floats:
+    def objectives(self, rows: Rows) -> FloatArray:
         """Like `score`, with a row of objectives per candidate; where there are none, the score stands in."""
         figures = self._figures_of(rows)
         return figures[:, 1:] if self._front else figures
 
-    def score_flips(self, around: Rows, positions: Indices, evaluate: Callable[[Flips[Any]], Scores] | None) -> Floats:
+    def score_flips(
+        self, around: Rows, positions: IntArray, evaluate: Callable[[Flips[Any]], Scores] | None
+    ) -> FloatArray:
         """Like `score` for a binary candidate's neighbours, which are spelt out only if `evaluate` is None."""
 
-        def send(at: Indices) -> Scores:
+        def send(at: IntArray) -> Scores:
             flips = Flips(around=around, positions=positions.take(at, axis=0), subject=self._subject)
             return evaluate(flips) if evaluate else self._evaluate(flips.dense())
 
@@ -126,13 +129,13 @@ class Search:
             history=History(evaluations=evaluations, best=best, generations=generations, selection_pressure=pressure),
         )
 
-    def _figures_of(self, rows: Rows) -> Floats:
-        def send(at: Indices) -> Scores:
+    def _figures_of(self, rows: Rows) -> FloatArray:
+        def send(at: IntArray) -> Scores:
             return self._evaluate(Candidates(values=rows.take(at, axis=0), subject=self._subject))
 
         return self._figures(keys_of(rows), rows.__getitem__, send, self.longest_batch)
 
-    def _figures(self, keys: Keys, fetch: Fetch, send: Send, longest: int) -> Floats:
+    def _figures(self, keys: Keys, fetch: Fetch, send: Send, longest: int) -> FloatArray:
         slots, fresh = self._table.claim(keys)
         self.idle_batches = 0 if len(fresh) else self.idle_batches + 1
         if self.evaluations and not len(fresh):
@@ -185,7 +188,7 @@ class Search:
         if budget.seconds and self._deadline.passed():
             raise Finished("seconds")
 
-    def _evaluate_batch(self, batch: Indices, slots: Indices, fetch: Fetch, send: Send) -> None:
+    def _evaluate_batch(self, batch: IntArray, slots: IntArray, fetch: Fetch, send: Send) -> None:
         """Evaluate and record. A batch that raises is sent again in parts, until its failures stand alone."""
         try:
             reply = send(batch)
@@ -199,7 +202,7 @@ class Search:
                 return
         self._record(reply, batch, slots, fetch)
 
-    def _record(self, reply: Scores, batch: Indices, slots: Indices, fetch: Fetch) -> None:
+    def _record(self, reply: Scores, batch: IntArray, slots: IntArray, fetch: Fetch) -> None:
         self._check_shapes(reply, len(batch))
         scores, objectives = reply.values, reply.objectives
         self.work += reply.work
@@ -235,7 +238,7 @@ class Search:
             if shape != (count, width):
                 raise optnet.InputError(f"evaluate gave objectives of shape {shape}, not one equal row per candidate")
 
-    def _count_failures(self, reply: Scores) -> Indices:
+    def _count_failures(self, reply: Scores) -> IntArray:
         """Count the failed candidates, and give the rows of the others."""
         failed = np.isnan(reply.values)
         if reply.objectives is not None:

@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
 import optnet
+from optnet import FloatArray, IntArray
 
 from .base import SearchNode
 from .contract import Flips, Scores, StopReason, flipped
-from .spaces import BinarySpace, BoxSpace, Floats, Indices, Rows
+from .spaces import BinarySpace, BoxSpace, Rows
 
 if TYPE_CHECKING:
     from .state import Search
@@ -61,7 +62,7 @@ class Stepwise(SearchNode):
             else:
                 return
 
-    def _flips(self, current: Rows, single_flips: Indices, most_ones: int) -> Iterator[Indices]:
+    def _flips(self, current: Rows, single_flips: IntArray, most_ones: int) -> Iterator[IntArray]:
         """The neighbours in groups, the cheap ones first."""
         yield single_flips if np.count_nonzero(current) < most_ones else single_flips[current]
         ones, zeros = np.flatnonzero(current), np.flatnonzero(~current)
@@ -87,7 +88,7 @@ class Stepwise(SearchNode):
                 step /= 2
 
 
-def _within_means(groups: Iterator[Indices], search: "Search") -> Iterator[Indices]:
+def _within_means(groups: Iterator[IntArray], search: "Search") -> Iterator[IntArray]:
     """The groups, in random pieces where a whole one would use up the budget on a single step."""
     for group in groups:
         piece = max(SMALLEST_PIECE, search.affordable() / STEPS_TO_AFFORD)
@@ -101,8 +102,8 @@ def _axis_steps(space: BoxSpace, current: Rows, step: float) -> Rows:
     """A step up and down each ordered dimension, and every other level of each category."""
     ordered = np.flatnonzero(~space.categorical)
     lengths = np.maximum(step * space.width, space.whole)[ordered]
-    axes: list[Indices] = [ordered, ordered]
-    values: list[Floats] = [current[ordered] + lengths, current[ordered] - lengths]
+    axes: list[IntArray] = [ordered, ordered]
+    values: list[FloatArray] = [current[ordered] + lengths, current[ordered] - lengths]
     for axis in np.flatnonzero(space.categorical):
         values.append(np.arange(space.least[axis], space.greatest[axis] + 1))
         axes.append(np.full(len(values[-1]), axis))

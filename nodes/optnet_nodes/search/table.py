@@ -5,8 +5,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from optnet import FloatArray, IntArray
+
 from ..compiled import inlined, kernel
-from .spaces import Floats, Indices, Rows
+from .spaces import Rows
 
 REMEMBERED = 1_000_000
 Keys = NDArray[np.uint64]
@@ -25,7 +27,7 @@ class ScoreTable:
         self._keys, self.figures = _empty(4096, 1)
         self._older = _empty(1, 1)
 
-    def claim(self, keys: Keys) -> tuple[Indices, Indices]:
+    def claim(self, keys: Keys) -> tuple[IntArray, IntArray]:
         """Each key's slot, and the positions of the keys met for the first time, whose figures are infinite."""
         if self._count >= self.remembered:
             self._older = self._keys, self.figures
@@ -57,7 +59,7 @@ def keys_of(rows: Rows) -> Keys:
     return _hash_words(rows.view(np.uint64), _salts(rows.shape[1]))
 
 
-def keys_of_flips(around: Rows, positions: Indices) -> Keys:
+def keys_of_flips(around: Rows, positions: IntArray) -> Keys:
     """What `keys_of` gives for the rows that these flips stand for, without spelling them out."""
     salts = _salts(len(around))
     keys: Keys = salts[positions[:, 0]] ^ salts[positions[:, 1]] ^ keys_of(around[None])
@@ -70,11 +72,11 @@ def _salts(size: int) -> Keys:
     return np.append(np.random.PCG64(0).random_raw(size) << np.uint64(1), np.uint64(0))
 
 
-def _empty(slots: int, width: int) -> tuple[Keys, Floats]:
+def _empty(slots: int, width: int) -> tuple[Keys, FloatArray]:
     return np.zeros(slots, np.uint64), np.empty((slots, width))
 
 
-def _widened(scores: Floats, objectives: int) -> Floats:
+def _widened(scores: FloatArray, objectives: int) -> FloatArray:
     figures = np.full((len(scores), 1 + objectives), np.inf)
     figures[:, :1] = scores
     return figures
@@ -126,8 +128,8 @@ def _holds(keys: Keys, table: Keys) -> NDArray[np.bool_]:
 
 @kernel
 def _claim(
-    keys: Keys, table: Keys, figures: Floats, older: Keys, older_figures: Floats
-) -> tuple[Indices, Indices, int]:
+    keys: Keys, table: Keys, figures: FloatArray, older: Keys, older_figures: FloatArray
+) -> tuple[IntArray, IntArray, int]:
     slots = np.empty(len(keys), np.int64)
     fresh = np.empty(len(keys), np.int64)
     fresh_count = added = 0
