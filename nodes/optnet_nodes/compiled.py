@@ -22,6 +22,9 @@ def kernel(function: Function, /, **options: Any) -> Function:
     # Left unset, `fastmath` would come from whichever caller compiled first, and results with it.
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False} | options
     compiled = numba.njit(**options)(function)
+    # A kernel that passes a constant, or a counter that starts as one, would have its callee compiled once more for it.
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda given, named: typed(tuple(map(numba.types.unliteral, given)), named)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -47,13 +47,16 @@ class QosRouting(Node):
     @serves
     def solve(self, request: RoutingRequest) -> QosRoutingResult:
         """Find a routing whose bounds hold in a packet simulation."""
+        from optnet_nodes.rehearsal import rehearsing
+
         problem = request.problem
         if problem.links.bpr is not None:
             raise InputError("a road network has no packets to simulate; use the network `routing`")
         if "min_share" not in request.model_fields_set:
             request = request.replace(min_share=self.min_share)
         # What M/M/1 proves holds under any traffic: no path, an overloaded cut, a bound below the empty network's.
-        classic = self.route(request.replace(model=MM1Delay()))
+        with rehearsing(rehearse):
+            classic = self.route(request.replace(model=MM1Delay()))
         proved = classic.status == "infeasible" and classic.blame and classic.blame.cause != "delay"
         if proved or not usable(classic) or not classic.link_load_mbps.any():
             return _unsimulated(classic)
@@ -108,6 +111,13 @@ class QosRouting(Node):
             for trial in trials
             if trial.model == MM1Delay() and trial.routed and trial.replay
         ]
+
+
+def rehearse() -> None:
+    """Tiny runs of the steps that follow the first routing."""
+    brief: dict[str, Any] = {"orchestrator.samples": 50, "simulator.max_packets": 5000, "regressor.hidden": [2]}
+    optnet.run("delay-model", max_sources=2, capacity_mbps=10, seed=0, jobs=1, **brief)
+    optnet.run("network-simulation", paths=optnet.run("ECMP", jobs=1), packets=1000, jobs=1)
 
 
 def _unsimulated(classic: RoutingResult, **changes: Any) -> QosRoutingResult:

@@ -137,7 +137,7 @@ def fit_subsets(terms: Terms, masks: BoolArray, held: Held, factor: Factor, dire
         for term in range(len(terms.columns)):
             listed[count] = term
             count += masks[subset, terms.columns[term]]
-        rank = min(count, 0)  # a literal 0 would compile each step a second time
+        rank = 0
         while subset and rank < min(count, fits.ranks[subset - 1]) and factor.terms[rank] == listed[rank]:
             rank += 1
         for at in range(rank, count):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from optnet import FloatArray, IntArray
 
-from ..compiled import inlined, kernel
+from ..compiled import inlined, inner, kernel, lean
 from ..topologies.problem import Links
 
 _SAME_COST = 1e-13
@@ -58,20 +58,33 @@ def next_hops(
     return NextHops(first, chosen, links.target[chosen], np.argsort(distance), int(target))
 
 
-@kernel
 def split(graph: NextHops, flows: Flows, lengths: FloatArray, most: int, dust: float, paths: Paths) -> int:
     """Offer every flow's paths to `paths`, and count the flows whose paths had to be condensed.
 
     `lengths` has a row of link delays per class, and last a row of ones.
     """
-    count, thinnest = _count_paths(graph)
-    walk, left, condensed = np.empty(len(count), np.int64), np.empty(len(graph.link)), 0
-    for flow in range(len(flows.source)):
+    count, thinnest = np.empty((2, len(graph.nearest_first)))
+    _count_paths(graph, count, thinnest)
+    walk, few = np.empty(len(count), np.int64), ((count <= most) & (thinnest >= dust))[flows.source]
+    _list_each(graph, flows.source, few.nonzero()[0], walk, paths)
+    if len(many := (~few).nonzero()[0]):  # rare, and slow to compile
+        _condense(graph, flows, many, lengths, dust, walk, paths)
+    return len(many)
+
+
+@lean
+def _list_each(graph: NextHops, sources: IntArray, chosen: IntArray, walk: IntArray, paths: Paths) -> None:
+    for flow in chosen:
+        _list_all(graph, sources[flow], flow, walk, paths)
+
+
+@kernel
+def _condense(
+    graph: NextHops, flows: Flows, chosen: IntArray, lengths: FloatArray, dust: float, walk: IntArray, paths: Paths
+) -> None:
+    left = np.empty(len(graph.link))
+    for flow in chosen:
         source = flows.source[flow]
-        if count[source] <= most and thinnest[source] >= dust:
-            _list_all(graph, source, flow, walk, paths)
-            continue
-        condensed += 1
         _arc_shares(graph, source, left)
         # An audit of the listed paths then sees the worst delay, and the most hops, of all of them.
         slowest = _longest_walk(graph, source, lengths[flows.service_class[flow]], walk)
@@ -80,19 +93,16 @@ def split(graph: NextHops, flows: Flows, lengths: FloatArray, most: int, dust: f
         if hops > slowest:
             _peel(graph, walk, hops, left, max(_bottleneck(walk, hops, left), dust), flow, paths)
         _peel_the_rest(graph, source, walk, left, dust, flow, paths)
-    return condensed
 
 
-@kernel
-def _count_paths(graph: NextHops) -> tuple[FloatArray, FloatArray]:
+@lean
+def _count_paths(graph: NextHops, count: FloatArray, thinnest: FloatArray) -> None:
     """From each node: how many paths there are, and the share of the thinnest."""
-    count, thinnest = np.empty(len(graph.nearest_first)), np.empty(len(graph.nearest_first))
     for node in graph.nearest_first:
         count[node], thinnest[node] = node == graph.target, 1.0
         for arc in range(graph.first[node], graph.first[node + 1]):
             count[node] += count[graph.head[arc]]
             thinnest[node] = min(thinnest[node], thinnest[graph.head[arc]] / _degree(graph, node))
-    return count, thinnest
 
 
 @inlined
@@ -100,7 +110,7 @@ def _degree(graph: NextHops, node: int) -> int:
     return graph.first[node + 1] - graph.first[node]  # type: ignore[no-any-return]
 
 
-@kernel
+@inner
 def _list_all(graph: NextHops, source: int, flow: int, walk: IntArray, paths: Paths) -> None:
     """Go through the paths like an odometer, the last choice turning fastest."""
     hops, node = 0, source
@@ -147,7 +157,7 @@ def _longest_walk(graph: NextHops, source: int, length: FloatArray, walk: IntArr
     return hops
 
 
-@kernel
+@inner
 def _peel_the_rest(
     graph: NextHops, source: int, walk: IntArray, left: FloatArray, dust: float, flow: int, paths: Paths
 ) -> None:
@@ -158,7 +168,7 @@ def _peel_the_rest(
         hops = _widest_walk(graph, source, left, dust, walk)
 
 
-@kernel
+@inner
 def _widest_walk(graph: NextHops, source: int, left: FloatArray, dust: float, walk: IntArray) -> int:
     """Follow the largest shares that are left, backing out of dead ends. Gives 0 once only dust leads on."""
     hops, node = 0, source
@@ -179,7 +189,7 @@ def _widest_walk(graph: NextHops, source: int, left: FloatArray, dust: float, wa
     return hops
 
 
-@kernel
+@inner
 def _bottleneck(walk: IntArray, hops: int, left: FloatArray) -> float:
     least = 1.0
     for hop in range(hops):
@@ -187,14 +197,14 @@ def _bottleneck(walk: IntArray, hops: int, left: FloatArray) -> float:
     return least
 
 
-@kernel
+@inner
 def _peel(graph: NextHops, walk: IntArray, hops: int, left: FloatArray, share: float, flow: int, paths: Paths) -> None:
     for hop in range(hops):
         left[walk[hop]] -= share
     _record(graph, walk, hops, share, flow, paths)
 
 
-@kernel
+@inner
 def _record(graph: NextHops, walk: IntArray, hops: int, share: float, flow: int, paths: Paths) -> None:
     path, start = paths.needed[0], paths.needed[1]
     paths.needed[0], paths.needed[1] = path + 1, start + hops

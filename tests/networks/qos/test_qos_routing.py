@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -153,3 +156,11 @@ def test_a_routing_just_over_its_bound_is_not_confirmed():
     for bound, status in [(1.99, "not-found"), (2.06, "feasible")]:  # the true delay is 2 ms
         problem = {"links": [link], "demands": [demand | {"max_delay_ms": bound}]}
         assert solve(problem, model=PriorityDelay(), **{"loop.rounds": 5}).status == status
+
+
+def test_the_rehearsal_reaches_the_kernels_of_every_later_step(tmp_path):
+    # It runs unseen, so a failure would only make first runs slower.
+    probe = "import sys; from optnet_networks.qos.qos_routing import rehearse; rehearse(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", probe], cwd=tmp_path, text=True).split()
+    steps = ["queueing.kernels", "regression.gram_kernels", "monotone.evaluation", "routing.equal_split"]
+    assert {f"optnet_nodes.{step}" for step in steps} <= set(modules)
