@@ -49,23 +49,20 @@ def set_and_measured(table: Table, inputs: Sequence[str], goals: Mapping[str, Go
     for name in limited:
         if goals[name].is_value or left[name] < _WHOLLY_FREE or not probes.helps(name, follow, set(), _GREAT_HELP):
             free.discard(name)
-    if len(free) == len(left) or not probes.independent(free):
+    if not probes.independent(free):
         free.remove(probes.consequence(free))
-    outputs = {*left} - free
+    # A column with a goal is an output, unless the rows show otherwise.
+    free = {name for name in free if probes.helps(name, {*left} - free, free - {name}, _SLIGHT_HELP)}
     notes = []
     for name in (*directed, *sorted(free & {*limited})):
         if name in parts:
             total = counted("column", [other for other in mixed if other != name])
             notes.append(f"Took {name!r} as an input, since it adds up to a near-constant total with the {total}.")
         elif name in free:
-            if not probes.helps(name, outputs, free - {name}, _SLIGHT_HELP):
-                raise _ambiguous([name], "it neither follows from the other columns nor bears on the other goals")
             notes.append(f"Took {name!r} as an input, since it varies freely of the others and bears on an output.")
         else:
-            share = probes.unexplained(name, free)
-            if share >= _LOOSELY_TIED and probes.helps(name, outputs - {name}, free, _GREAT_HELP):
-                raise _ambiguous([name], "it follows in part from the inputs, but also says much about another goal")
-            notes.append(f"Took {name!r} as an output, since the inputs explain {max(0, 1 - share):.0%} of it.")
+            share = max(0, 1 - probes.unexplained(name, free))
+            notes.append(f"Took {name!r} as an output, of which the inputs explain {share:.0%}.")
     return parts | free, [*notes, "To settle which columns are measured, list them in `outputs`."]
 
 

@@ -46,18 +46,16 @@ def test_outputs_are_told_from_inputs_in_any_order_of_the_columns(frame, goals, 
         assert all(f"Took {name!r} as an" in " ".join(study.notes) for name in goals if isinstance(goals[name], str))
 
 
-@pytest.mark.parametrize(
-    ("frame", "goals", "cause"),
-    [
-        (FREE.assign(y=Y, z=HIDDEN), {"y": 1, "z": "min"}, "'z': it neither follows"),
-        (FREE.assign(y=3 * FREE.a + 0.05 * NOISE), {"y": "max", "a": "min"}, "which follows from which"),
-        (FREE.assign(y=Y + HIDDEN, z=FREE.a + 0.35 * HIDDEN), {"y": 1, "z": "min"}, "'z': it follows in part"),
-    ],
-)
-def test_what_the_rows_leave_open_is_asked(frame, goals, cause):
-    with pytest.raises(optnet.InputError, match=cause):
+def test_two_columns_that_could_each_follow_from_the_other_are_asked_about():
+    frame, goals = FREE.assign(y=3 * FREE.a + 0.05 * NOISE), {"y": "max", "a": "min"}
+    with pytest.raises(optnet.InputError, match="which follows from which"):
         studied(frame, goals)
     assert studied(frame, goals, outputs=["y"]).outputs == ("y",)
+
+
+@pytest.mark.parametrize(("y", "z"), [(Y, HIDDEN), (Y + HIDDEN, FREE.a + 0.35 * HIDDEN), (NOISE, HIDDEN)])
+def test_a_column_that_is_hard_to_predict_stays_an_output(y, z):
+    assert studied(FREE.assign(y=y, z=z), {"y": 1, "z": "min"}).outputs == ("y", "z")
 
 
 def test_published_tables_in_another_order(real_data):
