@@ -15,7 +15,7 @@ from ..errors import InputError, StorageError
 from .codec import from_tree, to_tree
 
 FORMAT = 1
-"""The version of run folders and saved messages. Raise it, and migrate, when a saved field goes or changes its meaning."""
+"""Of run folders and saved messages. Raise it, and migrate, when a saved field goes or changes its meaning."""
 RESULT_FILE = "result.npz"
 
 
