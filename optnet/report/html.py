@@ -46,14 +46,14 @@ class _Excerpt:
         return len(self.header) > _HALF_PAGE_COLUMNS or longest > _HALF_PAGE_CHARACTERS
 
 
-def report_html(result: Message, network: Node, usage: Usage, title: str) -> str:
+def report_html(result: Message, network: Node, usage: Usage, title: str) -> bytes:
     """The report of a run: the answer, the network with its calls and time, and then the result's own sections."""
     summary = summary_of(result)
     sections = _with_bounded_charts(result.sections()) if isinstance(result, Result) else []
     diagrams = panels(network, usage)
     page = _environment().get_template("report.html.jinja")
     blocks = [*summary, *(block for section in sections for block in section.blocks)]
-    return page.render(
+    text = page.render(
         title=title,
         description=network.description if isinstance(network, Network) else "",
         result=result if isinstance(result, Result) else Result(),
@@ -62,8 +62,11 @@ def report_html(result: Message, network: Node, usage: Usage, title: str) -> str
         diagram_width=round(sum(width for _, width in diagrams)),
         timed=bool(usage),
         sections=[section for section in sections if section.blocks],
-        plotly=_plotly_source() if any(isinstance(block, Chart) for block in blocks) else "",
+        has_charts=any(isinstance(block, Chart) for block in blocks),
     )
+    # The library's megabytes go in last: through the template they would take longer than a small run.
+    before, opening, after = text.encode(errors="backslashreplace").partition(b'<script id="plotly">')
+    return b"".join([before, opening, _plotly_source() if opening else b"", after])
 
 
 def result_html(result: Message) -> str:
@@ -147,9 +150,9 @@ def _asset(name: str) -> str:
     return (_TEMPLATES / name).read_text("utf-8")
 
 
-def _plotly_source() -> str:
+def _plotly_source() -> bytes:
     """Found without importing plotly, which would take longer than the whole report."""
     spec = find_spec("plotly")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("the report's charts need the package plotly")
-    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes().decode()
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()

@@ -23,7 +23,7 @@ from ..result import Result
 from ..runtime.execution import Ending, Job, Resources, execute
 from ..yaml_networks import load
 from ..yaml_writer import dump
-from .files import RESULT_FILE, check_format, restore, save, write_text
+from .files import RESULT_FILE, atomic, check_format, restore, save, write_text
 from .journal import Journal
 from .manifest import Identity, Manifest
 
@@ -116,7 +116,8 @@ def _write_result(path: Path, title: str, job: Job, ending: Ending) -> bool:
     write_text(path / "result.json", json_text(ending.reply))
     for name, grid in ending.reply.tables().items() if isinstance(ending.reply, Result) else ():
         write_text(path / f"{_file_name(name)}.csv", csv_text(grid))
-    write_text(path / "report.html", report_html(ending.reply, job.node, ending.usage or {}, title))
+    with atomic(path / "report.html") as file:
+        file.write(report_html(ending.reply, job.node, ending.usage or {}, title))
     return restorable
 
 

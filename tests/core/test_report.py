@@ -44,7 +44,7 @@ class Echo(optnet.Node):
 
 
 def report(result, title="A run"):
-    return report_html(result, Echo(), {"Echo": (3, 0.25)}, title)
+    return report_html(result, Echo(), {"Echo": (3, 0.25)}, title).decode()
 
 
 def drawn(*traces, **more):
@@ -130,7 +130,7 @@ def test_a_report_without_charts_is_small_and_any_message_has_one():
 def test_plotly_is_inlined_without_being_imported():
     script = (
         "import sys; from optnet.report.html import _plotly_source;"
-        "assert 'plotly.js v' in _plotly_source()[:100] and 'plotly' not in sys.modules"
+        "assert b'plotly.js v' in _plotly_source()[:100] and 'plotly' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
