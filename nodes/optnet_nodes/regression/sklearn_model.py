@@ -1,5 +1,7 @@
 """Fitted scikit-learn estimators as a model, saved with skops."""
 
+import re
+import sys
 from importlib.util import find_spec
 from pydoc import locate
 from typing import Any, Literal, Self
@@ -14,6 +16,10 @@ from .model import Model
 
 Inputs = Literal["standardized", "numbers", "frame"]
 _OWN_PACKAGES = ("sklearn", "_loss")
+_PARTS = re.compile(
+    r"numpy\.(dtype|mean)|scipy\.interpolate\.\w+\._?BSpline|scipy\.[\w.]+\.array_api_compat\.[\w.]+\.asarray"
+)
+"""What scikit-learn's own transformers hold of other packages."""
 _SCORE_MODULES = ("sklearn.feature_selection.", "sklearn.metrics._regression")
 
 
@@ -51,14 +57,21 @@ class SklearnModel(Model):
 
         found = skops.io.get_untrusted_types(data=state["estimators"])
         if foreign := [name for name in found if not _is_trusted(name)]:
-            raise InputError(f"the saved model holds {', '.join(foreign)}; only scikit-learn's own classes are loaded")
+            raise InputError(
+                f"the saved model holds {', '.join(foreign)}; "
+                "only scikit-learn's own classes are loaded, and estimators that the program has imported"
+            )
         return super().from_state(state | {"estimators": skops.io.loads(state["estimators"], trusted=found)})
 
 
 def _is_trusted(name: str) -> bool:
-    """Beyond what skops trusts: the classes that scikit-learn itself defines, and its functions that only score."""
+    """Beyond what skops trusts: scikit-learn's classes and scores, and estimators that the program has imported."""
+    from sklearn.base import BaseEstimator
+
     if name.partition(".")[0] not in _OWN_PACKAGES:
-        return name == "numpy.dtype"
+        module, _, short = name.rpartition(".")
+        present = getattr(sys.modules.get(module), "__dict__", {}).get(short)
+        return bool(_PARTS.fullmatch(name)) or (isinstance(present, type) and issubclass(present, BaseEstimator))
     found = locate(name)
     home = getattr(found, "__module__", None) or ""
     return home.partition(".")[0] in _OWN_PACKAGES if isinstance(found, type) else home.startswith(_SCORE_MODULES)

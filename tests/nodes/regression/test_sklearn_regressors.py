@@ -1,3 +1,6 @@
+import sys
+import types
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,3 +108,21 @@ def test_a_saved_model_with_foreign_code_is_not_loaded():
     model = fit(SklearnRegressor(estimator=make_pipeline(FunctionTransformer(unchanged), linear_model.Ridge()))).model
     with pytest.raises(optnet.InputError, match="unchanged"):
         SklearnModel.from_state(model.to_state())
+
+
+def test_splines_and_an_estimator_of_the_programs_own_are_loaded_again(tmp_path, monkeypatch):
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import SplineTransformer
+
+    own = types.ModuleType("own_estimators")
+    own.Mine = type("Mine", (Ridge,), {"__module__": own.__name__})
+    monkeypatch.setitem(sys.modules, own.__name__, own)
+    table = {"x": np.arange(30.0), "y": np.sin(np.arange(30) / 5)}
+    node = SklearnRegressor(estimator=make_pipeline(SplineTransformer(), own.Mine()))
+    model = optnet.run(node, data=table, target="y").model
+    optnet.save(model, tmp_path / "model.npz")
+    assert optnet.restore(tmp_path / "model.npz").predict(table).tolist() == model.predict(table).tolist()
+    monkeypatch.delitem(sys.modules, own.__name__)
+    with pytest.raises(optnet.InputError, match=r"holds own_estimators\.Mine"):
+        optnet.restore(tmp_path / "model.npz")
