@@ -154,7 +154,7 @@ def _arranged(
         together.append(group)
     # Numbers per row are the caller's last word: in a few columns, rows that are no repeats can look alike.
     labellings = [] if isinstance(group, np.ndarray) else [splits.repeats(table.values, rows, inputs, targets)]
-    labellings += [np.unique(column[rows], return_inverse=True)[1] for column in together]
+    labellings += [splits.ranks_of(column[rows]) for column in together]
     labels = labellings[0]
     for other in labellings[1:]:
         labels = splits.joined(labels, other)

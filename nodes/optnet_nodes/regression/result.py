@@ -76,8 +76,8 @@ class RegressionResult(Result):
         tables = {"features": Grid(["feature"], [[name] for name in self.features])}
         if self.holdout is not None:
             header = [f"{name} ({kind})" for kind in ("measured", "predicted") for name in self.model.targets]
-            values = np.hstack([self.holdout.measured, self.holdout.predicted]).tolist()
-            rows = [[row, *cells] for row, cells in zip(self.holdout.rows.tolist(), values, strict=True)]
+            columns = np.hstack([self.holdout.measured, self.holdout.predicted]).T.tolist()
+            rows = list(zip(self.holdout.rows.tolist(), *columns, strict=True))
             tables["test-predictions"] = Grid(["row", *header], rows)
         return tables
 

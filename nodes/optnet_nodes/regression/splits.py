@@ -52,6 +52,14 @@ def _equal(values: FloatArray, rows: IntArray, columns: IntArray) -> IntArray:
     return labels
 
 
+def ranks_of(values: FloatArray | IntArray) -> IntArray:
+    """Each value's place among the distinct ones. Units are small whole numbers, which need no sorting."""
+    if values.dtype.kind == "i" and 0 <= values.min() <= values.max() < 8 * len(values):
+        whole = values.astype(np.int64, copy=False)
+        return np.asarray(np.cumsum(np.bincount(whole) > 0)[whole] - 1)
+    return np.unique(values, return_inverse=True)[1]
+
+
 def joined(first: IntArray, second: IntArray) -> IntArray:
     """Labels under which rows go together whenever either labelling puts them together."""
     labels = np.arange(len(first))
@@ -78,17 +86,18 @@ def numbered(labels: IntArray, rng: np.random.Generator | None) -> IntArray:
 
 def last_share(units: IntArray, share: float) -> BoolArray:
     """The rows of the last units, as near to this share of all rows as leaves a unit on either side."""
-    _, ranks, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    before = np.cumsum(sizes)[:-1]
+    ranks = ranks_of(units)
+    before = np.cumsum(np.bincount(ranks))[:-1]
     return np.asarray(ranks > np.argmin(np.abs(before - (1 - share) * len(units))))
 
 
 def folds(units: IntArray, count: int, ordered: bool) -> list[tuple[IntArray, IntArray]]:
     """Positions to learn from and to validate on, fold by fold. In time order, a fold learns from earlier rows."""
-    distinct, ranks = np.unique(units, return_inverse=True)
+    ranks = ranks_of(units)
+    distinct = ranks.max() + 1
     # In time order the first two parts are only learned from, so that no fold has to do with very few rows.
-    parts = min(count + 2 * ordered, len(distinct))
-    part = ranks * parts // len(distinct)
+    parts = min(count + 2 * ordered, distinct)
+    part = ranks * parts // distinct
     return [
         (np.flatnonzero(part < fold if ordered else part != fold), np.flatnonzero(part == fold))
         for fold in range(max(1, parts - count) if ordered else 0, parts)

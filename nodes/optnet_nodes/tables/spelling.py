@@ -50,6 +50,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that the cells prove, as 0.5 and 12,25 do and 1,234 does not."""
     proved = set()
     for cell in cells:
+        if "." in proved and "," not in cell and cell.count(".") < 2:
+            continue  # it can prove nothing new
         point, comma = (bool(pattern.fullmatch(cell)) for pattern in _NUMBER.values())
         if point != comma:
             proved.add("." if point else ",")

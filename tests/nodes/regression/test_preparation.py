@@ -172,3 +172,8 @@ def test_rows_that_are_equal_by_chance_are_no_repeats(cuts):
     result = optnet.run("feature-selection", data=survey[:3000], target="y", seed=0)
     assert result.features == ("a", "b")
     assert result.test_mae == pytest.approx((result.model.predict(survey) - survey.y)[3000:].abs().mean(), rel=0.15)
+
+
+@given(st.lists(st.integers(-2, 40), min_size=1))
+def test_ranks_of_whole_numbers_are_those_of_sorting(units):
+    assert splits.ranks_of(np.array(units)).tolist() == [sorted(set(units)).index(unit) for unit in units]
