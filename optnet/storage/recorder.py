@@ -18,7 +18,8 @@ Entry: TypeAlias = tuple[bytes, bytes]
 
 MIN_SECONDS = 0.001
 """A shorter call is as cheap to repeat as to look up."""
-_TIME_SHARE = 0.015
+_OWN_SHARE, _INNER_SHARE = 0.012, 0.002
+"""What recording may cost, of a call's own time and of its inner calls', which have had their share already."""
 _FREE_BYTES = 32 << 10
 _BYTES_PER_SECOND = 4 << 20
 _MAX_BYTES = 256 << 20
@@ -49,7 +50,7 @@ class Recorder:
         # After an interrupt any reply may have been cut short. The run's own reply is saved as its result.
         if seconds < MIN_SECONDS or frame.run.stopping or frame.depth == 1:
             return
-        self._credit[target] += seconds * _TIME_SHARE
+        self._credit[target] += (seconds - frame.inner_seconds) * _OWN_SHARE + frame.inner_seconds * _INNER_SHARE
         # A long call is always worth a try, whatever the earlier ones cost.
         if self._credit[target] > 0 or seconds > _LONG_SECONDS:
             start = perf_counter()
