@@ -15,6 +15,11 @@ _MAX_PROBLEM_BYTES = 256 << 20
 _BETWEEN_JSON_VALUES = re.compile(r"[\s,:]*")
 
 
+def format_suffix(path: Path) -> str:
+    """The suffix that says what a file holds, whether or not it is gzipped."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def read_problem_text(path: Path) -> str:
     """A problem file's text, with every line ending as a newline."""
     if not (text := decode(read_bytes(path, _MAX_PROBLEM_BYTES, "a problem"), path)).strip():
@@ -27,7 +32,7 @@ def parse_data(text: str, path: Path) -> Document:
     try:
         return Document(str(path), json.loads(text, object_pairs_hook=_unique_keys), partial(_line, text))
     except json.JSONDecodeError as error:
-        if path.name.lower().endswith((".json", ".json.gz")):
+        if format_suffix(path) == ".json":
             raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}", located=True) from None
     except (ValueError, RecursionError):
         pass  # A repeated key, an endless number or deep nesting: the YAML parser names the line.
@@ -47,7 +52,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _line(text: str, keys: Keys) -> int:
     """Walk down to the deepest of the keys that the text has."""
-    decode = json.JSONDecoder().raw_decode
+    value_at = json.JSONDecoder().raw_decode
 
     def next_value(offset: int) -> int:
         return _BETWEEN_JSON_VALUES.match(text, offset).end()  # type: ignore[union-attr]
@@ -55,10 +60,10 @@ def _line(text: str, keys: Keys) -> int:
     def child(start: int, key: str | int) -> int | None:
         offset, count = next_value(start + 1), 0
         while text[start] in "[{" and text[offset] not in "]}":
-            name, end = decode(text, offset) if text[start] == "{" else (count, offset)
+            name, end = value_at(text, offset) if text[start] == "{" else (count, offset)
             if name == key:
                 return next_value(end)
-            offset, count = next_value(decode(text, next_value(end))[1]), count + 1
+            offset, count = next_value(value_at(text, next_value(end))[1]), count + 1
         return None
 
     found = next_value(0)

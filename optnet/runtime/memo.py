@@ -10,7 +10,6 @@ import numpy as np
 Derived = TypeVar("Derived")
 MAX_ENTRIES = 128
 MAX_BYTES = 1 << 30
-_MOST_PARTS = 32
 
 
 class Memo:
@@ -39,7 +38,7 @@ class Memo:
 def _array_bytes(value: object, depth: int) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
-    parts = value if isinstance(value, tuple | list) else list(getattr(value, "__dict__", {}).values())
-    if not depth or (len(parts) > _MOST_PARTS and isinstance(parts[-1], str | int | float)):  # names, say
+    parts = value if isinstance(value, tuple | list) else getattr(value, "__dict__", {}).values()
+    if not depth or set(map(type, parts)) <= {str, int, float}:
         return 0
     return sum(_array_bytes(part, depth - 1) for part in parts)

@@ -7,6 +7,7 @@ import numpy as np
 
 from optnet import FloatArray
 
+from .splits import ranks_of
 from .training import TrainingSet
 
 _CELLS_AT_ONCE = 1 << 22
@@ -45,7 +46,7 @@ class Dependence:
         return np.maximum((1 + correlation * columns.within) * (1 + serial) / (1 - serial), 1)  # type: ignore[no-any-return]
 
     def _likeness(self, centred: FloatArray) -> Likeness:
-        units = np.unique(self.training.units, return_inverse=True)[1]
+        units = ranks_of(self.training.units)
         sums = np.column_stack([np.bincount(units, column) for column in centred.T])
         between = np.square(sums).sum(axis=0) + 1e-300
         serial = (sums[1:] * sums[:-1]).sum(axis=0) / between * self.training.ordered

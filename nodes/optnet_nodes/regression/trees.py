@@ -12,6 +12,7 @@ from optnet import BoolArray, FloatArray, InputError, IntArray
 from .forest import ForestSettings
 from .forest_kernels import Nodes
 from .forest_model import ForestModel
+from .splits import ranks_of
 from .training import TrainingSet
 from .tree_columns import Columns, arranged
 from .tree_kernels import BRANCH, Sample, Tally, Workspace, grow_trees
@@ -40,7 +41,7 @@ class Grower:
     def __init__(self, training: TrainingSet, settings: ForestSettings) -> None:
         self.training = training
         self.settings = settings
-        self._units = np.unique(training.units, return_inverse=True)[1]
+        self._units = ranks_of(training.units)
         whole_units = self._units.max() >= _FEWEST_UNITS or self._units.max() + 1 == len(self._units)
         self._units = self._units if whole_units else np.arange(len(self._units))
         self.out_of_bag_is_fair = whole_units and not training.ordered and settings.row_ratio <= 0.9

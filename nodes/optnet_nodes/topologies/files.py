@@ -11,11 +11,6 @@ from optnet import InputError, unknown
 from ..data_files import read_problem_text
 
 
-def format_suffix(path: Path) -> str:
-    """The suffix that says what a file holds, whether or not it is gzipped."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 @dataclass(frozen=True)
 class TextFile:
     """A file's text, with every line ending as a newline."""

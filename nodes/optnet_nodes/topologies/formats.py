@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 from optnet import InputError
 
-from .files import TextFile, format_suffix
+from ..data_files import format_suffix
+from .files import TextFile
 from .markup import XmlFile
 from .problem import RoutingProblem, both_ways
 from .repetita import read_repetita, with_repetita_demands

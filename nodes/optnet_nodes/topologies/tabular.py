@@ -13,8 +13,8 @@ import numpy as np
 
 from optnet import FloatArray, InputError, unknown
 
+from ..data_files import format_suffix
 from ..tables.names import folded
-from .files import format_suffix
 from .formats import WORKBOOKS
 from .native import NodeNames
 
